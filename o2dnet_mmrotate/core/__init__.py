@@ -1,0 +1,1 @@
+"""Geometry, drift regions, decoding and the shared records."""

@@ -1,0 +1,56 @@
+"""Sets of result files, in a folder or a zip."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ..core.errors import InputError
+from ..core.files import MAX_TEXT_BYTES, atomic, decode_text, read_text
+
+
+@dataclass(frozen=True)
+class TextFile:
+    where: str
+    match: re.Match[str]
+    text: str
+
+
+@contextmanager
+def opened_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if (size := sum(item.file_size for item in archive.infolist())) > MAX_TEXT_BYTES:
+                raise InputError(
+                    f"{path}: unpacks to {size:,} bytes, over the limit of {MAX_TEXT_BYTES:,}"
+                )
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+        raise InputError(f"{path}: cannot be read as a zip: {error}") from None
+
+
+def read_texts(source: Path, pattern: re.Pattern[str]) -> Iterator[TextFile]:
+    """The files whose names match: in a folder, in a zip, or ``source`` itself."""
+    if source.is_dir() or (source.is_file() and source.suffix.lower() == ".txt"):
+        for path in sorted(source.iterdir()) if source.is_dir() else [source]:
+            if match := pattern.fullmatch(path.name):
+                yield TextFile(str(path), match, read_text(path))
+        return
+    with opened_zip(source) as archive:
+        for member in sorted(archive.namelist()):
+            if match := pattern.fullmatch(PurePosixPath(member).name):
+                where = f"{source}/{member}"
+                yield TextFile(where, match, decode_text(archive.read(member), where))
+
+
+def write_zip(path: Path, texts: Mapping[str, str]) -> None:
+    with atomic(path) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in texts.items():
+            archive.writestr(name, text)

@@ -1,0 +1,56 @@
+"""DOTA labels: ``x1 y1 x2 y2 x3 y3 x4 y4 class [difficulty]``, one file an image."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.errors import InputError
+from ..core.files import read_text, write_text
+from ..core.objects import DIFFICULT, IGNORED, PLAIN, Labels
+from .classes import one_word
+from .records import RawLabels, finite_numbers
+from .rows import is_number, joined, numbered_lines, split_fields
+
+HEADER = re.compile(r'"?[A-Za-z][A-Za-z _]*:')  # imagesource:GoogleEarth, gsd:0.15
+CLASS_LIST = "classes.txt"
+
+
+def read_dota(path: Path) -> RawLabels:
+    raw = RawLabels()
+    for number, line in numbered_lines(read_text(path)):
+        if HEADER.match(line):
+            continue
+        where, fields = f"{path}:{number}", split_fields(line)
+        if len(fields) < 9:
+            raise InputError(f"{where}: expected 8 coordinates and a class, found {line!r:.80}")
+        quad = finite_numbers(fields[:8], where)
+        words, difficulty = fields[8:], PLAIN
+        if len(words) > 1:
+            difficulty = _difficulty(words.pop(), where)
+        if len(words) > 1 and any(map(is_number, words)):
+            raise InputError(f"{where}: expected at most 10 columns, found {len(fields)}")
+        raw.add(quad, " ".join(words), where, difficulty)
+    return raw
+
+
+def _difficulty(text: str, where: str) -> int:
+    if not (is_number(text) and float(text).is_integer() and float(text) >= 0):
+        raise InputError(f"{where}: the last column is a difficulty such as 0 or 1, not {text!r}")
+    return int(float(text)) if float(text) <= IGNORED else DIFFICULT
+
+
+def write_dota(path: Path, labels: Labels, classes: Sequence[str]) -> None:
+    words = [one_word(name) for name in classes]
+    rows = zip(labels.corners.reshape(-1, 8).tolist(), labels.labels, labels.difficulty)
+    write_text(path, "".join(f"{joined(xy)} {words[label]} {hard}\n" for xy, label, hard in rows))
+
+
+def read_class_list(path: Path) -> list[str]:
+    return [name for line in read_text(path).splitlines() if (name := line.strip())]
+
+
+def write_class_list(folder: Path, classes: Sequence[str]) -> None:
+    """Keeps the classes' order and spelling, which the label files cannot."""
+    write_text(folder / CLASS_LIST, "".join(f"{name}\n" for name in classes))

@@ -1,0 +1,64 @@
+"""ICDAR 2015 text: labels in ``gt_<image>.txt`` and results in ``res_<image>.txt``."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.files import read_text
+from ..core.objects import IGNORED, PLAIN, Detections
+from ..core.quads import clockwise, uncross
+from .archives import read_texts, write_zip
+from .records import RawLabels, finite_numbers
+from .rows import numbered_lines
+
+CLASSES = ("text",)
+LABEL_PREFIX = "gt_"
+UNREADABLE = "###"
+_RESULT_NAME = re.compile(r"res_(.+)\.txt", re.IGNORECASE)
+_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
+
+
+def _quad_and_rest(line: str, where: str) -> tuple[list[float], str]:
+    """The rest is a transcription, which may hold commas, or a confidence."""
+    fields = _SEPARATOR.split(line, maxsplit=8)
+    if len(fields) < 8:
+        raise InputError(f"{where}: expected 8 coordinates, found {line!r:.80}")
+    quad = finite_numbers([field.strip('"') for field in fields[:8]], where)
+    return quad, "".join(fields[8:])
+
+
+def read_icdar(path: Path) -> RawLabels:
+    raw = RawLabels()
+    for number, line in numbered_lines(read_text(path)):
+        where = f"{path}:{number}"
+        quad, words = _quad_and_rest(line, where)
+        raw.add(quad, CLASSES[0], where, IGNORED if words.strip('",; ') == UNREADABLE else PLAIN)
+    return raw
+
+
+def read_icdar_results(source: Path) -> dict[str, Detections]:
+    """From a folder or a zip. Every box counts, in the order written."""
+    results = {}
+    for file in read_texts(source, _RESULT_NAME):
+        rows = numbered_lines(file.text)
+        quads = [_quad_and_rest(line, f"{file.where}:{number}")[0] for number, line in rows]
+        corners = uncross(np.reshape(quads, (-1, 4, 2)))
+        labels = np.zeros(len(quads), dtype=np.int64)
+        results[file.match[1]] = Detections(CLASSES, corners, labels, np.ones(len(quads)))
+    if not results:
+        raise InputError(f"{source}: holds no res_<image>.txt file")
+    return results
+
+
+def write_icdar_zip(path: Path, results: Mapping[str, Detections]) -> None:
+    """The competition's submission: whole-number corners, clockwise, a file for every image."""
+    texts = {}
+    for image, found in results.items():
+        quads = clockwise(found.corners.round()).astype(int).reshape(-1, 8)
+        texts[f"res_{image}.txt"] = "".join(",".join(map(str, quad)) + "\r\n" for quad in quads)
+    write_zip(path, texts)

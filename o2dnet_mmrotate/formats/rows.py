@@ -1,0 +1,47 @@
+"""Text files of one object a row, however they were saved."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+
+_LINE_END = re.compile(r"\r*\n|\r")
+_DECIMAL_COMMA = re.compile(r"\d,\d+\s+[-+]?\d")
+_COLUMN_NAMES = re.compile(r"\bx_?1\b.*\by_?1\b", re.IGNORECASE)
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that hold something, stripped, without comments or a row of column names."""
+    for number, line in enumerate(_LINE_END.split(text), start=1):
+        # A BOM in the middle is left where two files were joined; Ctrl-Z ends DOS files.
+        line = line.strip(" \t\xa0\ufeff\x1a")
+        if not line.strip(',;" \t') or line[0] == "#":
+            continue
+        if number > 3 or not _COLUMN_NAMES.search(line):
+            yield number, line
+
+
+def split_fields(line: str) -> list[str]:
+    """Split at spaces and tabs, or at commas or semicolons where those separate the row."""
+    if line.count(";") >= 4:
+        delimiter = ";"
+    elif line.count(",") >= 4 and not _DECIMAL_COMMA.search(line):
+        delimiter = ","
+    else:
+        return [field.strip('"') for field in line.split()] if '"' in line else line.split()
+    row = next(csv.reader([line.rstrip(delimiter)[:10_000]], delimiter=delimiter))
+    return [field.strip().strip('"') for field in row]
+
+
+def is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def joined(numbers: Iterable[float], decimals: int = 2) -> str:
+    """Numbers to the given precision, without trailing zeros."""
+    return " ".join(f"{round(number, decimals) + 0:.12g}" for number in numbers)

@@ -1,0 +1,1 @@
+"""The data set and pipeline steps."""

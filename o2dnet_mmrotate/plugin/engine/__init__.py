@@ -1,0 +1,1 @@
+"""Metrics, hooks and checkpoints."""

@@ -1,0 +1,1 @@
+"""The network, its targets, losses and decoder."""

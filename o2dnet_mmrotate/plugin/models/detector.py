@@ -1,0 +1,112 @@
+"""The detector, which fits its neck and head to whatever backbone it is given."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmdet.models.detectors import BaseDetector, SingleStageDetector
+from mmrotate.registry import MODELS
+from torch import Tensor
+
+Settings = dict[str, Any]
+PROBE_SIZE = 256  # pixels
+
+
+@MODELS.register_module()
+class O2DNet(SingleStageDetector):
+    """O²-DNet (Wei et al., "Oriented Objects as pairs of Middle Lines").
+
+    A blank image is passed through the backbone and neck as they are built, to learn their
+    channels and strides. The head gets the finest maps: one from a pyramid, and one for each
+    stack of an hourglass.
+    """
+
+    def __init__(
+        self,
+        *,
+        backbone: Settings,
+        bbox_head: Settings,
+        neck: Settings | None = None,
+        data_preprocessor: Settings | None = None,
+        init_cfg: Settings | None = None,
+        train_cfg: None = None,  # MM tools pass these two; the head holds every setting
+        test_cfg: None = None,
+    ) -> None:
+        BaseDetector.__init__(self, data_preprocessor=data_preprocessor, init_cfg=init_cfg)
+        if train_cfg or test_cfg:
+            raise ValueError(
+                "O2DNet has no train_cfg or test_cfg; set bbox_head.assigner or bbox_head.decoder"
+            )
+        self.backbone = MODELS.build(backbone)
+        source = f"the backbone ({backbone['type']})"
+        maps = _probe(self.backbone, torch.zeros(1, 3, PROBE_SIZE, PROBE_SIZE))
+        if neck is not None:
+            self.neck = MODELS.build(_fitted_neck(neck, maps, source))
+            source = f"the neck ({neck['type']})"
+            maps = _probe(self.neck, maps)
+        maps = _finest(maps)
+        self._freeze_unused(maps)
+        measured = {
+            "in_channels": maps[-1].shape[1],
+            "stride": round(PROBE_SIZE / maps[-1].shape[-1]),
+            "num_stacks": len(maps),
+        }
+        self.bbox_head = MODELS.build(_filled(bbox_head, measured, "bbox_head", source))
+
+    def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
+        # Convolutions are faster with channels last, on CPUs and on tensor cores.
+        images = batch_inputs.contiguous(memory_format=torch.channels_last)
+        return _finest(super().extract_feat(images))
+
+    def _freeze_unused(self, maps: Sequence[Tensor]) -> None:
+        """Layers that feed only the coarser maps get no gradient, which would halt DDP."""
+        weights = [weight for weight in self.parameters() if weight.requires_grad]
+        reached, seen, frontier = set(), set(), [level.grad_fn for level in maps]
+        while frontier:
+            node: Any = frontier.pop()
+            if node is not None and node not in seen:
+                seen.add(node)
+                reached.add(id(getattr(node, "variable", None)))
+                frontier += [parent for parent, _ in node.next_functions]
+        # Reentrant activation checkpointing hides its weights from the graph.
+        if not any("Checkpoint" in node.name() for node in seen):
+            for weight in weights:
+                weight.requires_grad_(id(weight) in reached)
+
+
+def _probe(module: torch.nn.Module, inputs: Any) -> Sequence[Tensor]:
+    module.eval()
+    with torch.enable_grad():
+        maps = module(inputs)
+    module.train()
+    return (maps,) if isinstance(maps, Tensor) else maps
+
+
+def _finest(maps: Sequence[Tensor] | Tensor) -> tuple[Tensor, ...]:
+    levels = (maps,) if isinstance(maps, Tensor) else maps
+    width = max(level.shape[-1] for level in levels)
+    return tuple(level for level in levels if level.shape[-1] == width)
+
+
+def _fitted_neck(neck: Settings, maps: Sequence[Tensor], source: str) -> Settings:
+    kind = MODELS.get(neck["type"]) if isinstance(neck["type"], str) else neck["type"]
+    parameters = inspect.signature(kind).parameters if kind else {}
+    if isinstance(neck.get("in_channels"), int):  # such a neck reads the last level alone
+        return _filled(neck, {"in_channels": maps[-1].shape[1]}, "neck", source)
+    if "num_outs" in parameters:
+        neck = {"num_outs": len(maps), **neck}
+    return _filled(neck, {"in_channels": [level.shape[1] for level in maps]}, "neck", source)
+
+
+def _filled(settings: Settings, measured: Settings, name: str, source: str) -> Settings:
+    for key, value in measured.items():
+        given = settings.get(key, value)
+        if (list(given) if isinstance(given, tuple) else given) != value:
+            raise ValueError(
+                f"{name}.{key} is {given}, but {source} gives {value}; "
+                f"leave {key} out and it is filled in"
+            )
+    return {**settings, **measured}

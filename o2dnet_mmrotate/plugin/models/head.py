@@ -1,0 +1,176 @@
+"""The head: it joins the layers to the assigner, the losses and the decoder."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.models.dense_heads.base_dense_head import BaseDenseHead
+from mmdet.utils import reduce_mean
+from mmengine.structures import InstanceData
+from mmrotate.registry import MODELS, TASK_UTILS
+from torch import Tensor, nn
+
+from ...core.decoding import Votes
+from ...core.middle_lines import MiddleLines
+from ...core.overlap import paired_iou
+from .assigners import DriftTargets
+from .grid import Cells, Grid
+from .layers import HeatmapLayers, LineLayers
+
+Settings = dict[str, Any]
+CELLS_AT_ONCE = 16384  # bounds memory where an untrained network calls every cell foreground
+
+
+@MODELS.register_module()
+class MiddleLineHead(BaseDenseHead):
+    """A heatmap for each branch and class, and four endpoint offsets at each foreground cell.
+
+    Args:
+        in_channels, stride, num_stacks: Of the finest feature maps; ``O2DNet`` fills them in.
+            Every stack is supervised, and the last one predicts.
+        num_branches: 2 gives upright objects their own maps, as in the paper.
+        per_class_regression: Each class has its own regression maps.
+        heatmap_channels, line_channels: Hidden widths. 0 leaves out the heatmap's hidden layer.
+        offset_gain: Multiply the offsets by a predicted exponential.
+        balance_objects: Every object weighs the same, however many cells it has.
+        score_quality: A positive cell's score aims at its box's overlap with the truth, not at 1.
+    """
+
+    def __init__(
+        self,
+        *,
+        num_classes: int,
+        in_channels: int,
+        stride: int = 4,
+        num_stacks: int = 1,
+        num_branches: int = 2,
+        per_class_regression: bool = True,
+        heatmap_channels: int = 256,
+        line_channels: int = 256,
+        offset_gain: bool = True,
+        balance_objects: bool = True,
+        score_quality: bool = False,
+        assigner: Settings | None = None,
+        decoder: Settings | None = None,
+        loss_intersection: Settings | None = None,
+        loss_line: Settings | None = None,
+        init_cfg: Settings | None = None,
+    ) -> None:
+        super().__init__(init_cfg=init_cfg)
+        if num_branches not in (1, 2):
+            raise ValueError(f"num_branches must be 1 or 2, not {num_branches!r}")
+        self.num_classes, self.num_branches = num_classes, num_branches
+        self.stride, self.num_stacks = stride, num_stacks
+        self.per_class_regression = per_class_regression
+        self.balance_objects, self.score_quality = balance_objects, score_quality
+
+        self.heatmaps = nn.ModuleList(
+            HeatmapLayers(in_channels, heatmap_channels, num_branches * num_classes)
+            for _ in range(num_stacks)
+        )
+        shapes = num_classes if per_class_regression else 1
+        self.lines = nn.ModuleList(
+            LineLayers(
+                in_channels, line_channels, branches=num_branches, shapes=shapes, gain=offset_gain
+            )
+            for _ in range(num_stacks)
+        )
+        self.assigner = TASK_UTILS.build({"type": "DriftRegionAssigner", **(assigner or {})})
+        self.decoder = TASK_UTILS.build({"type": "ConnectedComponentDecoder", **(decoder or {})})
+        self.loss_intersection = MODELS.build(
+            {"type": "IntersectionLoss", **(loss_intersection or {})}
+        )
+        self.loss_line = MODELS.build({"type": "LineLoss", **(loss_line or {})})
+
+    def forward(self, features: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        """For each stack, logits (N, branches, classes, H, W) and the features to regress from."""
+        logits = [
+            layers(stack).unflatten(1, (self.num_branches, self.num_classes))
+            for layers, stack in zip(self.heatmaps, features)
+        ]
+        return logits, list(features)
+
+    def grid_of(self, logits: Tensor) -> Grid:
+        images, branches, classes, height, width = logits.shape
+        per_class = self.per_class_regression
+        return Grid(
+            images, branches, classes, (height, width), self.stride, per_class, logits.device
+        )
+
+    def loss_by_feat(
+        self,
+        logits: list[Tensor],
+        features: list[Tensor],
+        batch_gt_instances: list[InstanceData],
+        batch_img_metas: list[dict],
+        batch_gt_instances_ignore: list[InstanceData | None] | None = None,
+    ) -> dict[str, Tensor]:
+        """Every term, averaged over the stacks."""
+        grid = self.grid_of(logits[-1])
+        targets = self.assigner.assign(grid, batch_gt_instances, batch_gt_instances_ignore)
+        offsets = [layers(stack, targets.cells) for layers, stack in zip(self.lines, features)]
+        with torch.autocast(grid.device.type, enabled=False):
+            stacks = [self.stack_losses(*outputs, targets) for outputs in zip(logits, offsets)]
+        return {name: torch.stack([terms[name] for terms in stacks]).mean() for name in stacks[0]}
+
+    def stack_losses(
+        self, logits: Tensor, offsets: Tensor, targets: DriftTargets
+    ) -> dict[str, Tensor]:
+        # Counts are means over the workers, so that the averaged gradient is the whole batch's.
+        counts = torch.stack([targets.share.sum(), targets.share.new_tensor(len(targets.cells))])
+        objects, cells = reduce_mean(counts).clamp(min=1)
+        balanced = self.balance_objects
+        intersection = self.loss_intersection(
+            logits,
+            targets.heatmap,
+            targets.cells.index,
+            counted=targets.counted,
+            positive_weight=targets.share * cells / objects if balanced else 1.0,
+            positive_target=_overlap(offsets, targets.offsets) if self.score_quality else None,
+            avg_factor=cells if balanced else objects,
+        )
+        weight = targets.share if balanced else 1.0
+        lines = self.loss_line(offsets, targets.offsets, weight, objects)
+        return {"loss_intersection": intersection, **lines}
+
+    @torch.no_grad()
+    def predict_by_feat(
+        self,
+        logits: list[Tensor],
+        features: list[Tensor],
+        batch_img_metas: list[dict],
+        rescale: bool = False,
+    ) -> list[InstanceData]:
+        results = []
+        for image, meta in enumerate(batch_img_metas):
+            height, width = (math.ceil(side / self.stride) for side in meta["img_shape"][:2])
+            votes = self.votes(logits[-1][image, ..., :height, :width], features[-1][image])
+            scale_xy = np.asarray(meta.get("scale_factor", 1.0) if rescale else 1.0)
+            results.append(self.decoder.decode(votes, self.stride / scale_xy).to(logits[-1].device))
+        return results
+
+    def votes(self, logits: Tensor, features: Tensor) -> Votes:
+        """One image's foreground cells, each from its better branch. Only they leave the device."""
+        threshold = self.decoder.threshold
+        label, y, x = torch.nonzero(
+            logits.amax(0) > math.log(threshold / (1 - threshold)), as_tuple=True
+        )
+        best, branch = logits[:, label, y, x].max(0)
+        cells = Cells(torch.zeros_like(label), branch, label, torch.stack([x, y], dim=1))
+        features = features[None].contiguous(memory_format=torch.channels_last)
+        offsets = [
+            self.lines[-1](features, cells[start : start + CELLS_AT_ONCE])
+            for start in range(0, max(len(cells), 1), CELLS_AT_ONCE)
+        ]
+        columns = (label, cells.xy, best.float().sigmoid(), torch.cat(offsets))
+        return Votes(*(column.cpu().numpy() for column in columns))
+
+
+@torch.no_grad()
+def _overlap(predicted: Tensor, target: Tensor) -> Tensor:
+    ours, theirs = (MiddleLines.from_endpoints(ends.double()) for ends in (predicted, target))
+    return paired_iou(ours.corners, theirs.corners).float()

@@ -1,0 +1,1 @@
+"""A model's settings as plain data."""

@@ -1,0 +1,1 @@
+"""Cutting scenes into tiles, and stitching the tiles' detections."""

@@ -1,0 +1,95 @@
+"""Where a scene's tiles lie, what they are called, and which labels they hold."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import FloatArray, Pixels
+from ..core.errors import InputError
+from ..core.objects import CUT, PLAIN, Detections, Labels
+from ..core.windows import labels_in_window, visible_share
+
+_TILE_NAME = re.compile(r"(?P<scene>.+)__(?P<scale>\d+(?:\.\d+)?)__(?P<x>\d+)___(?P<y>\d+)")
+MAX_SCALE = 16  # a larger number in a tile's name is img_split.py's window size
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A rectangle of the scene after it was resized by ``scale``."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+    scale: float = 1.0
+
+    @classmethod
+    def from_name(cls, name: str, size_wh: tuple[int, int]) -> Tile | None:
+        """Reads the devkit's names, which are ours, and those of MMRotate's ``img_split.py``."""
+        if not (match := _TILE_NAME.fullmatch(name)):
+            return None
+        scale = float(match["scale"])
+        return cls(int(match["x"]), int(match["y"]), *size_wh, scale if 0 < scale <= MAX_SCALE else 1)
+
+    def name(self, scene: str) -> str:
+        return f"{scene}__{np.format_float_positional(self.scale, trim='-')}__{self.x}___{self.y}"
+
+    @property
+    def window(self) -> FloatArray:
+        """(x1, y1, x2, y2) in the scene's own pixels."""
+        return np.array([self.x, self.y, self.x + self.width, self.y + self.height]) / self.scale
+
+    def crop(self, resized_scene: Pixels) -> Pixels:
+        return resized_scene[self.y : self.y + self.height, self.x : self.x + self.width]
+
+    def to_scene(self, found: Detections) -> Detections:
+        return found.with_corners((found.corners + np.array([self.x, self.y])) / self.scale)
+
+    def labels_from(self, scene: Labels, scene_size_wh: tuple[int, int]) -> Labels:
+        """Every object that shows in the tile, with its whole outline. Cut ones are marked."""
+        share = visible_share(scene.corners, self.window)
+        shown, share = scene[share > 0], share[share > 0]
+        # What sticks out of the scene itself is not the tile's doing.
+        cut = share < visible_share(shown.corners, np.array([0.0, 0, *scene_size_wh])) - 1e-6
+        difficulty = np.where(cut & (shown.difficulty == PLAIN), CUT, shown.difficulty)
+        return Labels(shown.corners * self.scale - (self.x, self.y), shown.labels, difficulty)
+
+
+def scene_of(name: str) -> str:
+    """The scene that a tile was cut from. Any other name is its own scene."""
+    match = _TILE_NAME.fullmatch(name)
+    return match["scene"] if match else name
+
+
+def check_tiling(size: int, overlap: int, scales: tuple[float, ...] = (1.0,)) -> None:
+    if size < 32:
+        raise InputError(f"a tile must be at least 32 pixels, not {size}")
+    if not 0 <= overlap < size:
+        raise InputError(f"the overlap must be from 0 to below the tile size {size}, not {overlap}")
+    for scale in scales:
+        if not 0.01 <= scale <= MAX_SCALE:
+            raise InputError(f"a scale must be between 0.01 and {MAX_SCALE}, not {scale}")
+
+
+def tile_grid(size_wh: tuple[int, int], size: int, overlap: int, scale: float = 1.0) -> list[Tile]:
+    """Tiles over the resized scene. The last of each row and column ends on its edge."""
+    width, height = (max(round(side * scale), 1) for side in size_wh)
+
+    def starts(side: int) -> list[int]:
+        return [*range(0, side - size, size - overlap), max(side - size, 0)]
+
+    return [
+        Tile(x, y, min(size, width), min(size, height), scale)
+        for y in starts(height)
+        for x in starts(width)
+    ]
+
+
+def as_shown(labels: Labels, size_wh: tuple[int, int]) -> Labels:
+    """A tile's labels with the unscored ones trimmed to it, so that a fragment can match them."""
+    shown, _, _ = labels_in_window(labels.corners, np.array([0.0, 0, *size_wh]))
+    corners = np.where((labels.difficulty == PLAIN)[:, None, None], labels.corners, shown)
+    return Labels(corners, labels.labels, labels.difficulty)

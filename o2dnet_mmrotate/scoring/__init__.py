@@ -1,0 +1,1 @@
+"""The DOTA and ICDAR 2015 protocols."""

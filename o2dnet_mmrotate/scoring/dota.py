@@ -1,0 +1,124 @@
+"""DOTA's Task 1 protocol, giving the official devkit's figures."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.errors import InputError
+from ..core.objects import PLAIN, Detections, Labels
+from ..core.overlap import find_overlaps
+
+IOU_THRESHOLDS = np.arange(50, 100, 5) / 100
+RECALL_POINTS = np.arange(0, 1.1, 0.1)  # the devkit's, rounding errors included
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    objects: int  # without the difficult ones
+    detections: int
+    ap50_11point: float
+    ap50_area: float
+    ap75: float  # area rule, as is the next
+    ap50_95: float
+
+
+@dataclass(frozen=True)
+class DotaScores:
+    per_class: dict[str, ClassScore]  # the classes that have an object to find
+    without_truth: tuple[str, ...]
+    images: int
+
+    def mean(self, figure: str) -> float:
+        return float(np.mean([getattr(score, figure) for score in self.per_class.values()]))
+
+    @property
+    def summary(self) -> dict[str, float]:
+        return {
+            "map_11point": self.mean("ap50_11point"),
+            "map_area": self.mean("ap50_area"),
+            "map75": self.mean("ap75"),
+            "map50_95": self.mean("ap50_95"),
+        }
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Each detection beside the object of its class that it overlaps most."""
+
+    labels: IntArray
+    scores: FloatArray
+    iou: FloatArray  # 0 where it overlaps none
+    target: IntArray  # that object's number, over all images
+    difficult: BoolArray
+
+
+def score_dota(
+    truth: Mapping[str, Labels], results: Mapping[str, Detections], classes: Sequence[str]
+) -> DotaScores:
+    """Score ``results`` on every image of ``truth``. Tied scores keep the order of ``results``."""
+    counted = [labels.labels[labels.difficulty == PLAIN] for labels in truth.values()]
+    objects = np.bincount(np.concatenate([Labels().labels, *counted]), minlength=len(classes))
+    if not objects.any():
+        raise InputError("nothing to score against: no labelled object that is not difficult")
+    matches = _match_all(truth, results)
+    ranked = np.argsort(-matches.scores, kind="stable")
+    ranked_labels = matches.labels[ranked]
+    per_class = {
+        name: _score_class(matches, ranked[ranked_labels == label], int(objects[label]))
+        for label, name in enumerate(classes)
+        if objects[label]
+    }
+    absent = tuple(name for name in classes if name not in per_class)
+    return DotaScores(per_class, absent, len(truth))
+
+
+def _match_all(truth: Mapping[str, Labels], results: Mapping[str, Detections]) -> Matches:
+    rows, numbered = [], 0
+    for image, found in (results or {next(iter(truth)): Detections(())}).items():
+        labels = truth[image]
+        iou, target = _best_overlap(found, labels)
+        difficult = np.append(labels.difficulty != PLAIN, False)[target]
+        rows.append((found.labels, found.scores, iou, target + numbered, difficult))
+        numbered += len(labels)
+    return Matches(*(np.concatenate(column) for column in zip(*rows)))
+
+
+def _best_overlap(found: Detections, truth: Labels) -> tuple[FloatArray, IntArray]:
+    iou, target = np.zeros(len(found)), np.full(len(found), -1)
+    for label in np.intersect1d(found.labels, truth.labels):
+        ours, theirs = np.flatnonzero(found.labels == label), np.flatnonzero(truth.labels == label)
+        pairs = find_overlaps(found.corners[ours], truth.corners[theirs])
+        # Rounding lets an exact tie, or an overlap of exactly one half, be seen as such.
+        overlap = pairs.iou.round(12)
+        order = np.lexsort((pairs.second, -overlap, pairs.first))
+        best = order[np.diff(pairs.first[order], prepend=-1) != 0]
+        iou[ours[pairs.first[best]]] = overlap[best]
+        target[ours[pairs.first[best]]] = theirs[pairs.second[best]]
+    return iou, target
+
+
+def _score_class(matches: Matches, ranked: IntArray, objects: int) -> ClassScore:
+    iou, target, difficult = matches.iou[ranked], matches.target[ranked], matches.difficult[ranked]
+    curves = [_curve(iou > least, target, difficult, objects) for least in IOU_THRESHOLDS]
+    areas = [float(np.diff(recall, prepend=0) @ precision) for recall, precision in curves]
+    recall, precision = curves[0]
+    sampled = np.append(precision, 0)[np.searchsorted(recall, RECALL_POINTS)]
+    return ClassScore(
+        objects, len(ranked), float(sampled.mean()), areas[0], areas[5], float(np.mean(areas))
+    )
+
+
+def _curve(
+    overlaps: BoolArray, target: IntArray, difficult: BoolArray, objects: int
+) -> tuple[FloatArray, FloatArray]:
+    """Recall at each ranked detection, and the best precision at that recall or beyond."""
+    candidates = np.flatnonzero(overlaps & ~difficult)
+    hit = np.zeros(len(overlaps), dtype=bool)
+    hit[candidates[np.unique(target[candidates], return_index=True)[1]]] = True
+    hits = np.cumsum(hit[~(overlaps & difficult)])
+    precision = hits / np.arange(1, len(hits) + 1)
+    return hits / objects, np.maximum.accumulate(precision[::-1])[::-1]

@@ -1,0 +1,42 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
+
+ROOT = Path(__file__).parent
+
+
+class BuildWithConfigs(build_py):
+    """Copy the top-level configs into the built package, where mim expects them."""
+
+    def run(self) -> None:
+        super().run()
+        target = Path(self.build_lib, "o2dnet_mmrotate", ".mim")
+        self.copy_tree("configs", str(target / "configs"))
+        self.copy_file("model-index.yml", str(target))
+
+
+setup(
+    name="o2dnet-mmrotate",
+    version="0.1.0",
+    description="O²-DNet, oriented objects as pairs of middle lines, as an MMRotate plugin",
+    long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    packages=find_packages(include=["o2dnet_mmrotate*"]),
+    python_requires=">=3.9",
+    install_requires=[
+        "array-api-compat>=1.11",
+        "defusedxml",
+        "numpy>=1.25",
+        "opencv-python-headless",
+        "pillow>=10",
+        "pyyaml",
+        "scipy",
+        "shapely>=2.0",
+        "tqdm",
+    ],
+    extras_require={"train": ["timm>=1.0"]},
+    entry_points={"console_scripts": ["o2dnet = o2dnet_mmrotate.cli.main:main"]},
+    cmdclass={"build_py": BuildWithConfigs},
+)
