@@ -1,0 +1,21 @@
+"""O²-DNet: oriented objects as pairs of middle lines.
+
+Importing this is light. Configs name ``o2dnet_mmrotate.plugin`` to register the model.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .core.errors import InputError
+    from .core.objects import Detections
+    from .detector import Detector
+
+__all__ = ["Detections", "Detector", "InputError"]
+_HOMES = {"Detections": ".core.objects", "Detector": ".detector", "InputError": ".core.errors"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

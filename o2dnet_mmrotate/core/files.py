@@ -49,6 +49,20 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield a hidden folder to fill, which becomes ``path`` only if the block succeeds."""
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise InputError(f"{path}: is not empty; give a new folder")
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial", dir=path.parent) as holder:
+        partial = Path(holder, path.name)
+        partial.mkdir()
+        yield partial
+        partial.replace(path)
+
+
 def write_bytes(path: Path, data: bytes) -> None:
     with atomic(path) as partial:
         partial.write_bytes(data)

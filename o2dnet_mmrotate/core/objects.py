@@ -31,6 +31,11 @@ class Labels:
     labels: IntArray = field(default_factory=_no_integers)  # (N,) index into the classes
     difficulty: IntArray = field(default_factory=_no_integers)  # (N,)
 
+    @classmethod
+    def concatenate(cls, parts: Sequence[Labels]) -> Labels:
+        columns = zip(*((part.corners, part.labels, part.difficulty) for part in parts))
+        return cls(*map(np.concatenate, columns))
+
     def __len__(self) -> int:
         return len(self.labels)
 

@@ -63,9 +63,14 @@ def nearby_pairs(first: FloatArray, second: FloatArray) -> tuple[IntArray, IntAr
     return one, other
 
 
-def find_overlaps(first: FloatArray, second: FloatArray) -> Overlaps:
-    """Every pair from two sets of quadrilaterals that shares some area."""
+def find_overlaps(
+    first: FloatArray, second: FloatArray, labels: tuple[IntArray, IntArray] | None = None
+) -> Overlaps:
+    """Every pair from two sets that shares some area; given each set's labels, within a class."""
     one, other = nearby_pairs(corners_to_hboxes(first), corners_to_hboxes(second))
+    if labels is not None:
+        alike = labels[0][one] == labels[1][other]
+        one, other = one[alike], other[alike]
     shared = np.empty(len(one))
     for start in range(0, len(one), PAIRS_AT_ONCE):
         part = slice(start, start + PAIRS_AT_ONCE)

@@ -6,6 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+from ..core.errors import InputError
+
 DOTA_V1 = (
     "plane", "baseball-diamond", "bridge", "ground-track-field", "small-vehicle", "large-vehicle",
     "ship", "tennis-court", "basketball-court", "storage-tank", "soccer-ball-field", "roundabout",
@@ -16,6 +18,12 @@ DOTA_CLASSES = {
     "1.5": (*DOTA_V1, "container-crane"),
     "2.0": (*DOTA_V1, "container-crane", "airport", "helipad"),
 }
+
+
+def dota_classes(version: str) -> tuple[str, ...]:
+    if version not in DOTA_CLASSES:
+        raise InputError(f"DOTA's versions are {', '.join(DOTA_CLASSES)}, not {version!r}")
+    return DOTA_CLASSES[version]
 
 
 def one_word(name: str) -> str:

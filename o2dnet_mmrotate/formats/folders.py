@@ -21,6 +21,7 @@ SPLIT_WORDS = {
 IMAGE_WORDS = {"images", "image", "imgs", "img", "jpegimages"}
 LABEL_WORDS = {"labels", "label", "labeltxt", "annfiles", "annotations", "xml", "gt"}
 SCENE_LABELS = "scene_labels"  # whole scenes' labels, beside prepared tiles
+UNFINISHED = ".unfinished"  # stands in a folder of tiles until all are written
 
 
 def words_of(name: str) -> list[str]:

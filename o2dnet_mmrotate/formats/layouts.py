@@ -12,7 +12,7 @@ from . import dota, icdar, ucas_aod, yolo
 from .classes import distinct
 from .coco import coco_layout, is_coco
 from .documents import read_json
-from .folders import Folders, stem_key, unique_names, words_of
+from .folders import UNFINISHED, Folders, stem_key, unique_names, words_of
 from .labelme import read_labelme
 from .pairing import Pair, pair_files
 from .records import Entry, Layout, RawLabels
@@ -35,6 +35,8 @@ def find_layout(path: Path, label_folder: str | None = None) -> Layout:
         raise InputError(f"{path}: no such file or folder")
     if path.is_file():
         return _named_by(path)
+    if any((folder / UNFINISHED).exists() for folder in (path, path.absolute().parent)):
+        raise InputError(f"{path}: these tiles are unfinished; run the same o2dnet prepare again")
     folders = Folders(path)
     if not label_folder and (layout := _yolo_among(folders.with_suffix(".yaml", ".yml"), path)):
         return layout

@@ -1,11 +1,31 @@
 """Importing this registers every component with MMRotate. Name it in ``custom_imports``."""
 
-from .data.transforms import ObjectMosaic, TrimCutObjects
-from .models.assigners import DriftRegionAssigner, GaussianCentreAssigner
-from .models.decoders import ConnectedComponentDecoder, PeakDecoder
-from .models.detector import O2DNet
-from .models.head import MiddleLineHead
-from .models.intersection_loss import IntersectionLoss
-from .models.line_loss import LineLoss
-from .models.neck import TopDownNeck
-from .models.timm_backbone import TimmBackbone
+import logging
+
+# The MM packages warn, as they load, of extras that nothing here uses.
+_disabled = logging.root.manager.disable
+logging.disable(logging.WARNING)
+try:
+    from mmrotate.utils import register_all_modules
+
+    register_all_modules(init_default_scope=False)
+finally:
+    logging.disable(_disabled)
+
+from .data import dataset, transforms  # noqa: E402
+from .engine import checkpoints, metrics, muon, precision  # noqa: E402
+from .models import (  # noqa: E402
+    assigners,
+    decoders,
+    detector,
+    head,
+    intersection_loss,
+    line_loss,
+    neck,
+    timm_backbone,
+)
+
+__all__ = [
+    "assigners", "checkpoints", "dataset", "decoders", "detector", "head", "intersection_loss",
+    "line_loss", "metrics", "muon", "neck", "precision", "timm_backbone", "transforms",
+]  # fmt: skip

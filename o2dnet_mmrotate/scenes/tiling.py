@@ -27,12 +27,12 @@ class Tile:
     scale: float = 1.0
 
     @classmethod
-    def from_name(cls, name: str, size_wh: tuple[int, int]) -> Tile | None:
-        """Reads the devkit's names, which are ours, and those of MMRotate's ``img_split.py``."""
+    def from_name(cls, name: str, size_wh: tuple[int, int]) -> Tile:
+        """Reads the devkit's names, which are ours, and ``img_split.py``'s. Any other is a scene."""
         if not (match := _TILE_NAME.fullmatch(name)):
-            return None
-        scale = float(match["scale"])
-        return cls(int(match["x"]), int(match["y"]), *size_wh, scale if 0 < scale <= MAX_SCALE else 1)
+            return cls(0, 0, *size_wh)
+        scale = float(match["scale"]) if 0 < float(match["scale"]) <= MAX_SCALE else 1.0
+        return cls(int(match["x"]), int(match["y"]), *size_wh, scale)
 
     def name(self, scene: str) -> str:
         return f"{scene}__{np.format_float_positional(self.scale, trim='-')}__{self.x}___{self.y}"

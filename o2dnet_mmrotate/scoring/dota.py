@@ -80,24 +80,22 @@ def _match_all(truth: Mapping[str, Labels], results: Mapping[str, Detections]) -
     rows, numbered = [], 0
     for image, found in (results or {next(iter(truth)): Detections(())}).items():
         labels = truth[image]
-        iou, target = _best_overlap(found, labels)
+        iou, target = best_overlap(found, labels)
         difficult = np.append(labels.difficulty != PLAIN, False)[target]
         rows.append((found.labels, found.scores, iou, target + numbered, difficult))
         numbered += len(labels)
     return Matches(*(np.concatenate(column) for column in zip(*rows)))
 
 
-def _best_overlap(found: Detections, truth: Labels) -> tuple[FloatArray, IntArray]:
+def best_overlap(found: Detections, truth: Labels) -> tuple[FloatArray, IntArray]:
+    """Each detection's greatest IoU with an object of its class, and that object's index or −1."""
+    pairs = find_overlaps(found.corners, truth.corners, (found.labels, truth.labels))
+    # Rounding lets an exact tie, or an overlap of exactly one half, be seen as such.
+    overlap = pairs.iou.round(12)
+    order = np.lexsort((pairs.second, -overlap, pairs.first))
+    best = order[np.diff(pairs.first[order], prepend=-1) != 0]
     iou, target = np.zeros(len(found)), np.full(len(found), -1)
-    for label in np.intersect1d(found.labels, truth.labels):
-        ours, theirs = np.flatnonzero(found.labels == label), np.flatnonzero(truth.labels == label)
-        pairs = find_overlaps(found.corners[ours], truth.corners[theirs])
-        # Rounding lets an exact tie, or an overlap of exactly one half, be seen as such.
-        overlap = pairs.iou.round(12)
-        order = np.lexsort((pairs.second, -overlap, pairs.first))
-        best = order[np.diff(pairs.first[order], prepend=-1) != 0]
-        iou[ours[pairs.first[best]]] = overlap[best]
-        target[ours[pairs.first[best]]] = theirs[pairs.second[best]]
+    iou[pairs.first[best]], target[pairs.first[best]] = overlap[best], pairs.second[best]
     return iou, target
 
 

@@ -60,6 +60,8 @@ class ObjectMosaic(BaseTransform):
         upright: No turns and no flips, for text and photographs.
         object_share: The share of crops that are placed on an object.
         gain_jitter: Brightness is multiplied or divided by up to this.
+        label_offset: How far the objects really lie from their labels, (x, y) in pixels. Labels
+            rounded down to whole pixels lie up and to the left; a flip must not mirror that.
         pool_megabytes: Memory for the earlier images, in each worker.
     """
 
@@ -73,11 +75,13 @@ class ObjectMosaic(BaseTransform):
         upright: bool = False,
         object_share: float = 0.8,
         gain_jitter: float = 1.3,
+        label_offset: tuple[float, float] = (0.0, 0.0),
         pool_megabytes: int = 512,
     ) -> None:
         self.size, self.scale, self.scale_jitter = size, scale, scale_jitter
         self.turn_share, self.upright = turn_share, upright
         self.object_share, self.gain_jitter = object_share, gain_jitter
+        self.label_offset = np.array(label_offset)
         self.pool: deque[tuple[Pixels, Boxes]] = deque()
         self.room = pool_megabytes * 2**20
 
@@ -119,7 +123,8 @@ class ObjectMosaic(BaseTransform):
         matrix = np.column_stack([linear, shift + linear.sum(axis=1) / 2 - 0.5])
         crop = cv2.warpAffine(image, matrix, size_wh.tolist())
         canvas[top:bottom, left:right] = cv2.convertScaleAbs(crop, alpha=_jitter(self.gain_jitter))
-        moved = Boxes(boxes.corners @ linear.T + shift + (left, top), boxes.labels, boxes.ignored)
+        corners = (boxes.corners + self.label_offset) @ linear.T - self.scale * self.label_offset
+        moved = Boxes(corners + shift + (left, top), boxes.labels, boxes.ignored)
         return moved.in_window(np.array(window, dtype=np.float64))
 
     def _random_linear_map(self) -> FloatArray:

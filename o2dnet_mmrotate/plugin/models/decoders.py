@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import numpy as np
 import torch
+from mmdet.structures.bbox import get_box_tensor
 from mmengine.structures import InstanceData
 from mmrotate.registry import TASK_UTILS
 
 from ...core.arrays import FloatArray
 from ...core.decoding import Decoded, Votes, decode_peaks, decode_plain, decode_uphill
 from ...core.middle_lines import MiddleLines
-from ...core.quads import corners_to_hboxes
+from ...core.objects import Detections
+from ...core.quads import boxes_to_corners, corners_to_hboxes
 
 METHODS = {"uphill": decode_uphill, "plain": decode_plain}
 BOX_TYPES = ("rbox", "qbox", "hbox")
+
+
+def to_detections(instances: dict, classes: tuple[str, ...]) -> Detections:
+    """From ``pred_instances`` of any box type."""
+    corners = boxes_to_corners(get_box_tensor(instances["bboxes"]).cpu().double().numpy())
+    scores = instances["scores"].cpu().double().numpy()
+    return Detections(classes, corners, instances["labels"].cpu().numpy(), scores)
 
 
 @TASK_UTILS.register_module()

@@ -8,8 +8,11 @@ from typing import Any
 
 import torch
 from mmdet.models.detectors import BaseDetector, SingleStageDetector
+from mmengine.runner import CheckpointLoader
 from mmrotate.registry import MODELS
 from torch import Tensor
+
+from ...core.errors import InputError
 
 Settings = dict[str, Any]
 PROBE_SIZE = 256  # pixels
@@ -22,6 +25,11 @@ class O2DNet(SingleStageDetector):
     A blank image is passed through the backbone and neck as they are built, to learn their
     channels and strides. The head gets the finest maps: one from a pyramid, and one for each
     stack of an hourglass.
+
+    Args:
+        neck: By default a ``TopDownNeck``, where the backbone gives maps of several strides.
+        backbone_checkpoint: A detector's checkpoint, such as mmdet's CornerNet, whose backbone
+            to start from. Every tensor must be in it.
     """
 
     def __init__(
@@ -30,6 +38,7 @@ class O2DNet(SingleStageDetector):
         backbone: Settings,
         bbox_head: Settings,
         neck: Settings | None = None,
+        backbone_checkpoint: str | None = None,
         data_preprocessor: Settings | None = None,
         init_cfg: Settings | None = None,
         train_cfg: None = None,  # MM tools pass these two; the head holds every setting
@@ -40,9 +49,12 @@ class O2DNet(SingleStageDetector):
             raise ValueError(
                 "O2DNet has no train_cfg or test_cfg; set bbox_head.assigner or bbox_head.decoder"
             )
+        self.backbone_checkpoint = backbone_checkpoint
         self.backbone = MODELS.build(backbone)
         source = f"the backbone ({backbone['type']})"
         maps = _probe(self.backbone, torch.zeros(1, 3, PROBE_SIZE, PROBE_SIZE))
+        if neck is None and len(_finest(maps)) < len(maps):
+            neck = {"type": "TopDownNeck"}
         if neck is not None:
             self.neck = MODELS.build(_fitted_neck(neck, maps, source))
             source = f"the neck ({neck['type']})"
@@ -55,6 +67,20 @@ class O2DNet(SingleStageDetector):
             "num_stacks": len(maps),
         }
         self.bbox_head = MODELS.build(_filled(bbox_head, measured, "bbox_head", source))
+        self.to(memory_format=torch.channels_last)
+
+    def init_weights(self) -> None:
+        super().init_weights()
+        if path := self.backbone_checkpoint:
+            checkpoint = CheckpointLoader.load_checkpoint(path, map_location="cpu")
+            weights = checkpoint.get("state_dict", checkpoint)
+            names = self.backbone.state_dict().keys()
+            if absent := [name for name in names if f"backbone.{name}" not in weights]:
+                raise InputError(
+                    f"{path}: lacks {len(absent)} of this backbone's {len(names)} tensors, "
+                    f"such as backbone.{absent[0]}"
+                )
+            self.backbone.load_state_dict({name: weights[f"backbone.{name}"] for name in names})
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
         # Convolutions are faster with channels last, on CPUs and on tensor cores.

@@ -13,6 +13,7 @@ from mmdet.utils import reduce_mean
 from mmengine.structures import InstanceData
 from mmrotate.registry import MODELS, TASK_UTILS
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ...core.decoding import Votes
 from ...core.middle_lines import MiddleLines
@@ -20,6 +21,8 @@ from ...core.overlap import paired_iou
 from .assigners import DriftTargets
 from .grid import Cells, Grid
 from .layers import HeatmapLayers, LineLayers
+from .line_loss import nearest_order
+from .refiner import LineRefiner
 
 Settings = dict[str, Any]
 CELLS_AT_ONCE = 16384  # bounds memory where an untrained network calls every cell foreground
@@ -37,7 +40,7 @@ class MiddleLineHead(BaseDenseHead):
         heatmap_channels, line_channels: Hidden widths. 0 leaves out the heatmap's hidden layer.
         offset_gain: Multiply the offsets by a predicted exponential.
         balance_objects: Every object weighs the same, however many cells it has.
-        score_quality: A positive cell's score aims at its box's overlap with the truth, not at 1.
+        refine: Read the features again along each cell's lines, to correct and rescore them.
     """
 
     def __init__(
@@ -53,7 +56,7 @@ class MiddleLineHead(BaseDenseHead):
         line_channels: int = 256,
         offset_gain: bool = True,
         balance_objects: bool = True,
-        score_quality: bool = False,
+        refine: bool = False,
         assigner: Settings | None = None,
         decoder: Settings | None = None,
         loss_intersection: Settings | None = None,
@@ -66,7 +69,7 @@ class MiddleLineHead(BaseDenseHead):
         self.num_classes, self.num_branches = num_classes, num_branches
         self.stride, self.num_stacks = stride, num_stacks
         self.per_class_regression = per_class_regression
-        self.balance_objects, self.score_quality = balance_objects, score_quality
+        self.balance_objects = balance_objects
 
         self.heatmaps = nn.ModuleList(
             HeatmapLayers(in_channels, heatmap_channels, num_branches * num_classes)
@@ -79,6 +82,7 @@ class MiddleLineHead(BaseDenseHead):
             )
             for _ in range(num_stacks)
         )
+        self.refiner = LineRefiner(in_channels, line_channels) if refine else None
         self.assigner = TASK_UTILS.build({"type": "DriftRegionAssigner", **(assigner or {})})
         self.decoder = TASK_UTILS.build({"type": "ConnectedComponentDecoder", **(decoder or {})})
         self.loss_intersection = MODELS.build(
@@ -113,29 +117,45 @@ class MiddleLineHead(BaseDenseHead):
         grid = self.grid_of(logits[-1])
         targets = self.assigner.assign(grid, batch_gt_instances, batch_gt_instances_ignore)
         offsets = [layers(stack, targets.cells) for layers, stack in zip(self.lines, features)]
+        refined = self.refiner(features[-1], targets.cells, offsets[-1]) if self.refiner else None
         with torch.autocast(grid.device.type, enabled=False):
-            stacks = [self.stack_losses(*outputs, targets) for outputs in zip(logits, offsets)]
-        return {name: torch.stack([terms[name] for terms in stacks]).mean() for name in stacks[0]}
+            return self.losses(logits, offsets, refined, targets)
 
-    def stack_losses(
-        self, logits: Tensor, offsets: Tensor, targets: DriftTargets
+    def losses(
+        self,
+        logits: list[Tensor],
+        offsets: list[Tensor],
+        refined: tuple[Tensor, Tensor] | None,
+        targets: DriftTargets,
     ) -> dict[str, Tensor]:
         # Counts are means over the workers, so that the averaged gradient is the whole batch's.
         counts = torch.stack([targets.share.sum(), targets.share.new_tensor(len(targets.cells))])
         objects, cells = reduce_mean(counts).clamp(min=1)
-        balanced = self.balance_objects
-        intersection = self.loss_intersection(
-            logits,
-            targets.heatmap,
-            targets.cells.index,
-            counted=targets.counted,
-            positive_weight=targets.share * cells / objects if balanced else 1.0,
-            positive_target=_overlap(offsets, targets.offsets) if self.score_quality else None,
-            avg_factor=cells if balanced else objects,
-        )
-        weight = targets.share if balanced else 1.0
-        lines = self.loss_line(offsets, targets.offsets, weight, objects)
-        return {"loss_intersection": intersection, **lines}
+        weight = (targets.share if self.balance_objects else 1.0) / objects
+        negative_weight = 1 / (cells if self.balance_objects else objects)
+
+        stacks = [
+            {
+                "loss_intersection": self.loss_intersection(maps, targets, weight, negative_weight),
+                **self.loss_line(ends, targets.offsets, weight),
+            }
+            for maps, ends in zip(logits, offsets)
+        ]
+        terms = {name: torch.stack([stack[name] for stack in stacks]).mean() for name in stacks[0]}
+        if refined is not None:
+            terms.update(self._refiner_losses(*refined, targets.offsets, weight))
+        return terms
+
+    def _refiner_losses(
+        self, offsets: Tensor, overlap_logits: Tensor, target: Tensor, weight: Tensor
+    ) -> dict[str, Tensor]:
+        lines = self.loss_line(offsets, nearest_order(offsets, target), weight)
+        overlap = _overlap(offsets, target)
+        entropy = binary_cross_entropy_with_logits(overlap_logits, overlap, reduction="none")
+        return {
+            "loss_refined": torch.stack(list(lines.values())).sum(),
+            "loss_overlap": (entropy * weight).sum(),
+        }
 
     @torch.no_grad()
     def predict_by_feat(
@@ -162,12 +182,20 @@ class MiddleLineHead(BaseDenseHead):
         best, branch = logits[:, label, y, x].max(0)
         cells = Cells(torch.zeros_like(label), branch, label, torch.stack([x, y], dim=1))
         features = features[None].contiguous(memory_format=torch.channels_last)
-        offsets = [
-            self.lines[-1](features, cells[start : start + CELLS_AT_ONCE])
-            for start in range(0, max(len(cells), 1), CELLS_AT_ONCE)
-        ]
-        columns = (label, cells.xy, best.float().sigmoid(), torch.cat(offsets))
-        return Votes(*(column.cpu().numpy() for column in columns))
+        heat = best.float().sigmoid()
+        starts = range(0, max(len(cells), 1), CELLS_AT_ONCE)
+        chunks = (slice(start, start + CELLS_AT_ONCE) for start in starts)
+        parts = [self._read_cells(features, cells[chunk], heat[chunk]) for chunk in chunks]
+        scores, offsets = (torch.cat(column) for column in zip(*parts))
+        return Votes(*(column.cpu().numpy() for column in (label, cells.xy, scores, offsets)))
+
+    def _read_cells(self, features: Tensor, cells: Cells, heat: Tensor) -> tuple[Tensor, Tensor]:
+        """Each cell's score and offsets."""
+        offsets = self.lines[-1](features, cells)
+        if self.refiner is None:
+            return heat, offsets
+        offsets, overlap_logits = self.refiner(features, cells, offsets)
+        return heat.sqrt() * overlap_logits.sigmoid().clamp(min=1e-6), offsets
 
 
 @torch.no_grad()

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import torch
 from mmrotate.registry import MODELS
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import softplus
+
+from .assigners import DriftTargets
 
 
 @MODELS.register_module()
@@ -23,24 +24,18 @@ class IntersectionLoss(nn.Module):
     def forward(
         self,
         logits: Tensor,
-        heatmap: Tensor,
-        positives: tuple[Tensor, ...],
-        *,
-        counted: Tensor | bool = True,
+        targets: DriftTargets,
         positive_weight: Tensor | float = 1.0,
-        positive_target: Tensor | None = None,
-        avg_factor: Tensor | float = 1.0,
+        negative_weight: Tensor | float = 1.0,
     ) -> Tensor:
-        """``positives`` indexes the cells where ``heatmap`` is 1; they aim at 1 by default."""
+        """``positive_weight`` is one number, or one for each of ``targets.cells``."""
         logits = logits.float()
-        negative_weight = (1 - heatmap).square_().square_() * counted
-        negative = _focal(logits, logits.new_zeros(()).expand_as(logits)) * negative_weight
-        chosen = logits[positives]
-        target = torch.ones_like(chosen) if positive_target is None else positive_target
-        positive = _focal(chosen, target) * positive_weight
-        return self.loss_weight * (negative.sum() + positive.sum()) / avg_factor
+        counted = (1 - targets.heatmap).square_().square_().mul_(targets.counted)
+        negative = (_focal(logits) * counted).sum() * negative_weight
+        positive = (_focal(-logits[targets.cells.index]) * positive_weight).sum()
+        return self.loss_weight * (negative + positive)
 
 
-def _focal(logits: Tensor, target: Tensor) -> Tensor:
-    entropy = binary_cross_entropy_with_logits(logits, target, reduction="none")
-    return (logits.sigmoid() - target).square() * entropy
+def _focal(wrongness: Tensor) -> Tensor:
+    """−p² log(1 − p), from the logit of p, the probability given to the wrong answer."""
+    return wrongness.sigmoid().square() * softplus(wrongness)

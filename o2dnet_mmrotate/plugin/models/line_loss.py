@@ -120,9 +120,8 @@ class LineLoss(nn.Module):
         predicted: Tensor,
         target: Tensor,
         weight: Tensor | float = 1.0,
-        avg_factor: Tensor | float = 1.0,
     ) -> dict[str, Tensor]:
-        """Each term, summed over the cells with ``weight`` and divided by ``avg_factor``."""
+        """Each term, summed over the cells with ``weight``."""
         predicted, target = predicted.float(), target.float()
         if self.order_free:
             target = nearest_order(predicted, target)
@@ -142,6 +141,6 @@ class LineLoss(nn.Module):
             "gaussian": lambda: hellinger(ours, theirs),
         }
         return {
-            f"loss_{name}": factor * (terms[name]() * weight).sum() / avg_factor
+            f"loss_{name}": factor * (terms[name]() * weight).sum()
             for name, factor in self.weights.items()
         }

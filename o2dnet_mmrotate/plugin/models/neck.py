@@ -24,7 +24,7 @@ class TopDownNeck(BaseModule):
         self,
         *,
         in_channels: Sequence[int],
-        out_channels: int = 64,
+        out_channels: int = 128,
         separable: bool = False,
         norm_cfg: dict | None = None,
     ) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import timm
 from mmengine.model import BaseModule
 from mmrotate.registry import MODELS
+from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 
 
@@ -45,14 +46,16 @@ class TimmBackbone(BaseModule):
             )
         self.trunk = self._create(pretrained=False)
         frozen = [level for level in levels.get_dicts() if level["reduction"] <= frozen_stride]
-        self.frozen = _modules_through(self.trunk, frozen[-1]["module"]) if frozen else []
-        for module in self.frozen:
-            module.requires_grad_(False)
+        self.frozen = _names_through(self.trunk, frozen[-1]["module"]) if frozen else []
+        for name in self.frozen:
+            self.trunk.get_submodule(name).requires_grad_(False)
 
     def _create(self, *, pretrained: bool) -> nn.Module:
-        return timm.create_model(
+        trunk = timm.create_model(
             self.model_name, pretrained=pretrained, features_only=True, out_indices=self.levels
         )
+        _separate_activations(trunk)
+        return trunk
 
     def init_weights(self) -> None:
         if self.pretrained:
@@ -60,8 +63,8 @@ class TimmBackbone(BaseModule):
 
     def train(self, mode: bool = True) -> TimmBackbone:
         super().train(mode)
-        for module in self.frozen:
-            module.eval()
+        for name in self.frozen:
+            self.trunk.get_submodule(name).eval()
         return self
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
@@ -71,13 +74,19 @@ class TimmBackbone(BaseModule):
         return tuple(maps)
 
 
-def _modules_through(trunk: nn.Module, last: str) -> list[nn.Module]:
-    """The leaf modules up to and including the one named ``last``, whose dots timm may flatten."""
-    leaves = [
-        (f"{name}.".replace("_", "."), module)
-        for name, module in trunk.named_modules()
-        if not any(module.children()) or any(True for _ in module.parameters(recurse=False))
-    ]
-    prefix = f"{last}.".replace("_", ".")
-    end = max(index for index, (name, _) in enumerate(leaves) if name.startswith(prefix))
-    return [module for _, module in leaves[: end + 1] if module is not trunk]
+def _separate_activations(module: nn.Module) -> None:
+    """timm hides activations inside batch norms, and MMEngine's SyncBN would drop them."""
+    for name, child in module.named_children():
+        if isinstance(child, BatchNormAct2d):
+            norm = nn.BatchNorm2d(child.num_features, child.eps, child.momentum)
+            norm.load_state_dict(child.state_dict(), strict=False)
+            setattr(module, name, nn.Sequential(norm, child.drop, child.act))
+        else:
+            _separate_activations(child)
+
+
+def _names_through(trunk: nn.Module, last: str) -> list[str]:
+    """The leaf modules up to and including those of ``last``, whose dots timm may flatten."""
+    leaves = [name for name, module in trunk.named_modules() if not list(module.children())]
+    inside = [f"{name}.".replace("_", ".").startswith(f"{last}.".replace("_", ".")) for name in leaves]
+    return leaves[: len(leaves) - inside[::-1].index(True)]

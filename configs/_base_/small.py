@@ -1,0 +1,38 @@
+# What measures best for a small model and a short schedule. docs/method.md gives the reasons.
+_base_ = "runtime.py"
+
+model = dict(
+    backbone=dict(
+        type="TimmBackbone", model_name="resnet18.a1_in1k", max_stride=16, frozen_stride=2
+    ),
+    neck=dict(type="TopDownNeck", out_channels=64, separable=True),
+    bbox_head=dict(
+        type="MiddleLineHead",
+        num_classes=1,
+        num_branches=1,
+        heatmap_channels=32,
+        line_channels=128,
+        refine=True,
+        assigner=dict(type="DriftRegionAssigner", stretch=0.3),
+        decoder=dict(type="ConnectedComponentDecoder"),
+        loss_line=dict(type="LineLoss", gaussian_weight=12.0, order_free=True, loss_weight=0.5),
+    ),
+)
+
+# Worker processes would take cores from a CPU run, and the mosaic costs little.
+train_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(repeat_crowded=True))
+val_dataloader = dict(num_workers=0)
+test_dataloader = dict(num_workers=0, dataset=dict(split="test"))
+
+optim_wrapper = dict(
+    type="Bfloat16OptimWrapper",
+    optimizer=dict(type="MuonAdamW", lr=2.5e-3, weight_decay=0.05, foreach=True),
+    clip_grad=dict(max_norm=35),
+)
+# The decay ends wherever train_cfg.max_iters says.
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.03, by_epoch=False, end=30),
+    dict(type="PolyLR", power=1.0, by_epoch=False),
+]
+train_cfg = dict(type="IterBasedTrainLoop", max_iters=2200, val_interval=1000)
+default_hooks = dict(checkpoint=dict(interval=500))

@@ -1,0 +1,4 @@
+# DLA-34 from timm.
+_base_ = "o2dnet_hg104_dota.py"
+
+model = dict(backbone=dict(_delete_=True, type="TimmBackbone", model_name="dla34.in1k"))

@@ -1,0 +1,93 @@
+"""Subcommands that read a labelled data set."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..core.errors import InputError
+from .options import add_command, add_data, add_scales, positive, tell
+
+if TYPE_CHECKING:
+    from ..formats.records import LabelledSet
+
+
+def add_to(commands: Any) -> None:
+    parser = add_command(commands, "inspect", inspect)
+    add_data(parser)
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument("--sheet", type=Path, metavar="FILE.png", help="draw a contact sheet")
+    parser.add_argument(
+        "--config",
+        type=Path,
+        help="say how many labels this config could recover (default: o2dnet_hg104_dota.py)",
+    )
+
+    parser = add_command(commands, "convert", convert)
+    add_data(parser)
+    parser.add_argument(
+        "--to",
+        required=True,
+        type=lambda text: text.lower().removesuffix("-obb"),
+        choices=["dota", "yolo", "coco", "labelme"],
+    )
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="a new folder")
+
+    parser = add_command(commands, "prepare", prepare)
+    add_data(parser)
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument("--size", type=int, default=800, help="in pixels (default: 800)")
+    parser.add_argument("--overlap", type=int, help="in pixels (default: a quarter of the size)")
+    add_scales(parser)
+    parser.add_argument("--workers", type=positive, help="default: one a core, at most 8")
+
+
+def _read(options: Namespace) -> LabelledSet:
+    from ..formats.reading import read_labelled_set
+
+    if "out" in options and options.out.resolve().is_relative_to(options.data.resolve()):
+        raise InputError(f"{options.out}: lies inside the data set; give a folder outside it")
+    return read_labelled_set(options.data, classes=options.classes, label_folder=options.labels)
+
+
+def inspect(options: Namespace) -> None:
+    """count and check a data set's images and labels"""
+    from ..runtime.ceiling import Encoding
+    from ..workflows import inspect as work
+
+    data, encoding = _read(options), Encoding()
+    if options.config:
+        from ..plugin.engine.configs import encoding_of
+
+        with redirect_stdout(sys.stderr):  # MMEngine prints as it reads a config
+            encoding = encoding_of(options.config)
+    report = work.inspect(data, encoding)
+    config_name = options.config.name if options.config else "o2dnet_hg104_dota.py"
+    if options.sheet:
+        work.write_contact_sheet(data, options.sheet)
+    print(json.dumps(report, indent=1) if options.json else work.describe(report, config_name))
+
+
+def convert(options: Namespace) -> None:
+    """write a data set in another format"""
+    from ..workflows.convert import convert
+
+    data = _read(options)
+    tell(data.problems)
+    print(f"Wrote {convert(data, options.to, options.out):,} samples to {options.out}")
+
+
+def prepare(options: Namespace) -> None:
+    """cut scenes into tiles; run it again to resume"""
+    from ..workflows.prepare import Tiling, prepare
+
+    data = _read(options)
+    tell(data.problems)
+    overlap = options.size // 4 if options.overlap is None else options.overlap
+    tiling = Tiling(options.size, overlap, tuple(sorted({*options.scales})))
+    done = prepare(data, options.out, tiling, options.workers)
+    print(f"{options.out} holds the tiles of {done.scenes:,} scenes ({done.cut_now:,} cut now)")

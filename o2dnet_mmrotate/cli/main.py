@@ -1,0 +1,49 @@
+"""The ``o2dnet`` command. Each subcommand imports its own work, so that ``--help`` is quick."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from ..core.errors import InputError
+from . import data_commands, model_commands, result_commands
+
+TRAINING_STACK = {"torch", "torchvision", "timm", "mmengine", "mmcv", "mmdet", "mmrotate"}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="o2dnet", description="O²-DNet: oriented objects as pairs of middle lines."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for group in (model_commands, data_commands, result_commands):
+        group.add_to(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    try:
+        options.run(options)
+        sys.stdout.flush()
+    except InputError as error:
+        return _fail(str(error))
+    except BrokenPipeError:  # the reader, such as head, has all it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        if error.name not in TRAINING_STACK:
+            raise
+        return _fail(f"this needs {error.name}, which is not installed; see Install in the README")
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"o2dnet: error: {message}", file=sys.stderr)
+    return 1

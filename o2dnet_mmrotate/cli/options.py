@@ -1,0 +1,66 @@
+"""Options and output that several subcommands share."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+DOTA_VERSIONS = ("1.0", "1.5", "2.0")
+
+
+def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> Any:
+    """The function's docstring is the command's help."""
+    parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_data(parser: argparse.ArgumentParser, metavar: str = "DATA") -> None:
+    parser.add_argument(
+        "data", metavar=metavar, type=Path, help="a data set's folder, YOLO YAML or COCO JSON"
+    )
+    parser.add_argument(
+        "--classes",
+        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        metavar="A,B,…",
+        help="the classes in order; any other is an error (default: from the data)",
+    )
+    parser.add_argument(
+        "--labels",
+        metavar="TEXT",
+        help="of several sets of labels, read the folders whose path holds TEXT, such as v1.5",
+    )
+
+
+def add_scales(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scales",
+        type=float,
+        nargs="+",
+        default=[1.0],
+        metavar="S",
+        help="cut each scene at these scales (default: 1)",
+    )
+
+
+def add_dota_version(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dota-version",
+        choices=DOTA_VERSIONS,
+        type=lambda text: text.removeprefix("v"),
+        help="default: the earliest that has all the classes",
+    )
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be at least 1, not {text}")
+    return int(text)
+
+
+def tell(lines: Iterable[str], kind: str = "note") -> None:
+    for line in lines:
+        print(f"{kind}: {line}", file=sys.stderr)

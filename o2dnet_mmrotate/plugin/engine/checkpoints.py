@@ -1,0 +1,122 @@
+"""Checkpoints that describe themselves, and open without running anything that they hold."""
+
+from __future__ import annotations
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from mmengine.hooks import Hook
+from mmengine.registry import DefaultScope
+from mmengine.runner import Runner
+from mmrotate.registry import HOOKS, MODELS
+
+from ...core.errors import InputError
+from ...runtime.settings import ModelSettings, Sizing
+
+SETTINGS_KEY = "o2dnet"  # in the checkpoint's ``meta``
+# Options that name files or code to load. A checkpoint has its weights, and needs none of them.
+LOADING_OPTIONS = {"init_cfg", "_scope_", "backbone_checkpoint"}
+
+
+def sizing_of(config: Config) -> Sizing:
+    """From the test pipeline's ``Resize``, so that a model sees images as it did when scored."""
+    dataset = (config.get("test_dataloader") or config.get("val_dataloader") or {}).get("dataset")
+    while dataset and "pipeline" not in dataset:  # a wrapper
+        dataset = dataset.get("dataset") or dataset["datasets"][0]
+    for step in dataset["pipeline"] if dataset else config.get("test_pipeline", []):
+        if str(step["type"]).rpartition(".")[2] == "Resize":
+            if fit := step.get("scale"):
+                return Sizing(fit=(fit, fit) if isinstance(fit, int) else (fit[0], fit[1]))
+            factor = step["scale_factor"]
+            return Sizing(scale=factor if isinstance(factor, (int, float)) else factor[0])
+    return Sizing()
+
+
+@HOOKS.register_module()
+class ModelSettingsHook(Hook):
+    """Writes the model's settings into every checkpoint, and keeps checkpoints plain data.
+
+    Args:
+        tile_size, overlap: How to cut a scene, in its own pixels. None takes each image whole.
+    """
+
+    priority = "LOWEST"  # after every hook that adds to the checkpoint
+
+    def __init__(self, *, tile_size: int | None = 1024, overlap: int = 200) -> None:
+        self.tile_size, self.overlap = tile_size, overlap
+
+    def before_train(self, runner: Runner) -> None:
+        classes = runner.train_dataloader.dataset.metainfo["classes"]
+        head = getattr(runner.model, "module", runner.model).bbox_head
+        if head.num_classes != len(classes):
+            raise InputError(
+                f"model.bbox_head.num_classes is {head.num_classes}, "
+                f"but the data set has {len(classes)}: {', '.join(classes)}"
+            )
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        checkpoint["meta"][SETTINGS_KEY] = ModelSettings(
+            classes=tuple(runner.train_dataloader.dataset.metainfo["classes"]),
+            network=_without_loading(runner.cfg.to_dict()["model"]),
+            sizing=sizing_of(runner.cfg),
+            tile_size=self.tile_size,
+            overlap=self.overlap,
+        ).to_plain()
+        # The log's history is made of objects that safe loading refuses. Resuming needs none.
+        hub = checkpoint["message_hub"]
+        hub["log_scalars"] = {}
+        hub["resumed_keys"] = dict.fromkeys(hub["runtime_info"], True)
+
+
+def open_checkpoint(path: Path) -> tuple[torch.nn.Module, ModelSettings]:
+    """The network, on the CPU and ready to predict, and its settings."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError):
+        raise InputError(
+            f"{path}: not an O²-DNet checkpoint: it is cut off, of another kind, or holds code"
+        ) from None
+    try:
+        plain, weights = checkpoint["meta"][SETTINGS_KEY], checkpoint["state_dict"]
+    except (LookupError, TypeError):
+        raise InputError(
+            f"{path}: has no O²-DNet settings; they are written by ModelSettingsHook, which "
+            "every config here has in default_hooks"
+        ) from None
+    settings = ModelSettings.from_plain(plain, path)
+    try:
+        with DefaultScope.overwrite_default_scope("mmrotate"):
+            _check_types(settings.network)
+            model = MODELS.build(_without_loading(settings.network))
+        model.load_state_dict(weights)
+    except (ValueError, TypeError, LookupError, RuntimeError, AssertionError) as error:
+        raise InputError(f"{path}: cannot rebuild its network: {error!s:.300}") from None
+    return model.eval(), settings
+
+
+def _without_loading(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: _without_loading(item)
+            for key, item in value.items()
+            if key not in LOADING_OPTIONS and not (key == "pretrained" and item)
+        }
+    if isinstance(value, (list, tuple)):
+        return [_without_loading(item) for item in value]
+    return value.__name__ if isinstance(value, type) else value
+
+
+def _check_types(value: Any) -> None:
+    """MMEngine would import and call any dotted ``type``, such as ``os.system``."""
+    if isinstance(value, dict):
+        scope, _, name = str(value.get("type", "")).rpartition(".")
+        if scope not in ("", "mmdet", "mmrotate") or (name and not name[0].isupper()):
+            raise ValueError(f"{value['type']!r} is not a registered component")
+        value = list(value.values())
+    for item in value if isinstance(value, list) else []:
+        _check_types(item)

@@ -1,0 +1,63 @@
+"""A second read of the features, along the lines that a cell has predicted."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import grid_sample
+
+from ...core.middle_lines import MiddleLines
+from .grid import Cells
+
+# Where to read, in half-lines from the predicted centre: closely round the ends and the sides.
+ALONG = (-1.5, -1.1, -0.7, 0.0, 0.7, 1.1, 1.5)
+ACROSS = (-1.6, -0.8, 0.0, 0.8, 1.6)
+STEP = 0.25  # an output of 1 moves an endpoint by this share of a half-line
+
+
+class LineRefiner(nn.Module):
+    """Corrects each endpoint, and says how well the corrected box will overlap the truth.
+
+    A long object's ends are hard to see from its centre. Read in the box's own frame, an end or a
+    side always falls on the same inputs, whatever the object's size and direction.
+    """
+
+    def __init__(self, in_channels: int, hidden_channels: int, read_channels: int = 16) -> None:
+        super().__init__()
+        self.reduce = nn.Conv2d(in_channels, read_channels, 1)
+        points = torch.cartesian_prod(torch.tensor(ALONG), torch.tensor(ACROSS))
+        self.points: Tensor
+        self.register_buffer("points", points, persistent=False)
+        self.hidden = nn.Sequential(
+            nn.Linear(len(points) * read_channels + 4, hidden_channels),
+            nn.ReLU(inplace=True),
+            nn.Linear(hidden_channels, hidden_channels),
+            nn.ReLU(inplace=True),
+        )
+        self.output = nn.Linear(hidden_channels, 8 + 1)
+        nn.init.normal_(self.output.weight, std=0.01)
+        nn.init.zeros_(self.output.bias)
+
+    def forward(self, features: Tensor, cells: Cells, offsets: Tensor) -> tuple[Tensor, Tensor]:
+        """Corrected offsets (P, 4, 2), the longer line first, and overlap logits (P,)."""
+        maps = self.reduce(features)
+        with torch.autocast(features.device.type, enabled=False):
+            lines = MiddleLines.from_endpoints(offsets.detach())
+            lines = lines.in_paper_order(torch.zeros_like(cells.label, dtype=torch.bool))
+            places = (cells.xy + 0.5 + lines.centre)[:, None] + self.points @ lines.halves
+            lengths = lines.lengths + 1e-3
+            shape = [lengths.log() - 1, 2 * lines.halves[:, 0] / lengths[:, :1]]
+            inputs = torch.cat([_read(maps.float(), cells.image, places), *shape], dim=1)
+            outputs = self.output(self.hidden(inputs))
+            moves = STEP * outputs[:, :8].unflatten(1, (4, 2)) @ lines.halves
+            return lines.endpoints + moves, outputs[:, 8]
+
+
+def _read(maps: Tensor, image: Tensor, places: Tensor) -> Tensor:
+    """Bilinear samples at ``places`` (P, K, 2), in cells, repeating the border. (P, K · C)."""
+    images, channels, height, width = maps.shape
+    column = maps.transpose(0, 1).reshape(1, channels, images * height, width)
+    x = places[..., 0].clamp(0.5, width - 0.5) / width
+    y = (places[..., 1].clamp(0.5, height - 0.5) / height + image[:, None]) / images
+    samples = grid_sample(column, torch.stack([x, y], dim=-1)[None] * 2 - 1, align_corners=False)
+    return samples[0].permute(1, 2, 0).flatten(1)

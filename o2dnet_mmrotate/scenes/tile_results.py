@@ -1,0 +1,96 @@
+"""Scenes' detections before stitching, and the file that keeps them."""
+
+from __future__ import annotations
+
+import json
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..core.arrays import Pixels
+from ..core.errors import InputError
+from ..core.files import atomic
+from ..core.objects import Detections
+from ..rasters.images import rescaled
+from .stitching import stitch
+from .tiling import Tile, check_tiling, tile_grid
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class TiledScene:
+    tiles: list[Tile]
+    detections: list[Detections]  # each in its tile's pixels
+    origin: str = ""  # identifies the model and image that gave them
+
+    def stitched(self) -> Detections:
+        return stitch(self.tiles, self.detections)
+
+
+def detect_in_tiles(
+    pixels: Pixels,
+    network: Callable[[Pixels], Detections],
+    *,
+    size: int,
+    overlap: int,
+    scales: Sequence[float] = (1.0,),
+) -> TiledScene:
+    check_tiling(size, overlap, tuple(scales))
+    tiles, detections = [], []
+    for scale in dict.fromkeys(scales):
+        resized = rescaled(pixels, scale)
+        for tile in tile_grid((pixels.shape[1], pixels.shape[0]), size, overlap, scale):
+            tiles.append(tile)
+            detections.append(network(tile.crop(resized)))
+    return TiledScene(tiles, detections)
+
+
+def saved_tiles_path(submission: Path) -> Path:
+    return submission.with_suffix(".tiles.npz")
+
+
+def save_tiled_scenes(path: Path, scenes: Mapping[str, TiledScene]) -> None:
+    parts = [part for scene in scenes.values() for part in scene.detections]
+    found = Detections.concatenate(parts)
+    index = {
+        "format_version": FORMAT_VERSION,
+        "classes": found.classes,
+        "scenes": {
+            name: {"origin": scene.origin, "tiles": [astuple(tile) for tile in scene.tiles]}
+            for name, scene in scenes.items()
+        },
+    }
+    with atomic(path) as partial, partial.open("wb") as file:
+        np.savez(
+            file,
+            index=np.frombuffer(json.dumps(index).encode(), dtype=np.uint8),
+            counts=[len(part) for part in parts],
+            corners=found.corners,
+            labels=found.labels,
+            scores=found.scores,
+        )
+
+
+def load_tiled_scenes(path: Path) -> dict[str, TiledScene]:
+    try:
+        with np.load(path) as saved:
+            index, ends = json.loads(saved["index"].tobytes()), saved["counts"].cumsum()
+            columns = saved["corners"], saved["labels"], saved["scores"]
+    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path}: not a whole file of saved tile results") from None
+    if index["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path}: was written by a newer release; upgrade o2dnet-mmrotate")
+    found = Detections(tuple(index["classes"]), *columns)
+    parts = (found[start:end] for start, end in zip([0, *ends], ends))
+    return {
+        name: TiledScene(
+            [Tile(*tile) for tile in scene["tiles"]],
+            [next(parts) for _ in scene["tiles"]],
+            scene["origin"],
+        )
+        for name, scene in index["scenes"].items()
+    }

@@ -1,0 +1,151 @@
+"""Score result files against labels."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.files import read_text
+from ..core.objects import CUT, Detections, Labels
+from ..core.quads import uncross
+from ..formats.classes import class_indices, class_key, distinct
+from ..formats.dota_results import ClassResults, read_class_results
+from ..formats.folders import SCENE_LABELS
+from ..formats.icdar import read_icdar_results
+from ..formats.reading import read_labelled_set
+from ..formats.records import LabelledSet, Sample
+from ..formats.rows import numbered_lines
+from ..rasters.images import image_size_wh
+from ..reports.tables import dota_protocol, dota_table, icdar_table
+from ..scenes.tiling import as_shown, scene_of
+from ..scoring.dota import score_dota
+from ..scoring.icdar import score_icdar
+
+SCENE_LIST = "scenes.txt"
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Which labels to score against."""
+
+    path: Path
+    split: str | None = None  # by default, the one that the results are about
+    label_folder: str | None = None
+    classes: Sequence[str] | None = None
+    scene_list: Path | None = None  # the devkit's image set file
+
+
+@dataclass(frozen=True)
+class Report:
+    figures: dict[str, Any]
+    text: str
+    notes: list[str]
+
+
+def score_task1(truth: Truth, results: Path) -> Report:
+    files = list(read_class_results(results))
+    if not files:
+        raise InputError(f"{results}: holds no Task1_<class>.txt file")
+    named = {
+        image: f"{file.where}:{line}"
+        for file in files
+        for image, line in zip(file.images[::-1], file.lines[::-1])
+    }
+    data, samples, notes = _select(truth, results, named)
+    classes = distinct([*data.classes, *(file.name for file in files)])
+    tiles = any(scene_of(name) != name for name in samples)
+    labels = {name: _scored_labels(sample) for name, sample in samples.items()}
+    scores = score_dota(labels, _by_image(files, classes, labels), classes)
+    answered = {class_key(file.name) for file in files}
+    if silent := [name for name in scores.per_class if class_key(name) not in answered]:
+        notes.append(f"no results file for {', '.join(silent)}: counted as AP 0")
+    figures = {
+        **scores.summary,
+        "protocol": dota_protocol(scores, tiles=tiles),
+        "images": scores.images,
+        "per_class": {name: asdict(score) for name, score in scores.per_class.items()},
+        "classes_without_truth": scores.without_truth,
+    }
+    return Report(figures, dota_table(scores, tiles=tiles), notes)
+
+
+def score_text(truth: Truth, results: Path) -> Report:
+    found = read_icdar_results(results)
+    _, samples, notes = _select(truth, results, {name: f"{results}/res_{name}.txt" for name in found})
+    scores = score_icdar({name: _scored_labels(item) for name, item in samples.items()}, found)
+    figures = {**scores.summary, "protocol": "ICDAR 2015", **asdict(scores)}
+    return Report(figures, icdar_table(scores), notes)
+
+
+def _scored_labels(sample: Sample) -> Labels:
+    labels = sample.labels or Labels()
+    if sample.image and (labels.difficulty == CUT).any():
+        return as_shown(labels, image_size_wh(sample.image))
+    return labels
+
+
+def _select(
+    truth: Truth, results: Path, named: dict[str, str]
+) -> tuple[LabelledSet, dict[str, Sample], list[str]]:
+    """The images to score, by name. ``named`` gives where the results first name each image."""
+    prepared = any(truth.path.glob(SCENE_LABELS)) or any(truth.path.glob(f"*/{SCENE_LABELS}"))
+    of_scenes = prepared and all(scene_of(name) == name for name in named)
+    label_folder = truth.label_folder or (SCENE_LABELS if of_scenes else None)
+    data = read_labelled_set(truth.path, classes=truth.classes, label_folder=label_folder)
+    splits = {
+        split: {sample.name: sample for sample in samples if sample.labels is not None}
+        for split, samples in data.splits.items()
+        if truth.split in (None, split)
+    }
+    splits = {split: samples for split, samples in splits.items() if samples}
+    if not splits:
+        where = f" in the {truth.split} split" if truth.split else ""
+        raise InputError(f"{truth.path}: has no labels{where}, so there is no score")
+
+    scene_list = truth.scene_list or next(results.glob(SCENE_LIST), None)
+    if scene_list:
+        listed = numbered_lines(read_text(scene_list))
+        named = {name: f"{scene_list}:{line}" for line, name in listed}
+    chosen = _splits_holding(named, splits)
+    samples = {name: sample for split in chosen for name, sample in splits[split].items()}
+    for name, where in named.items():
+        if name not in samples:
+            hint = "; it is a tile, and these labels are of scenes" * (scene_of(name) in samples)
+            raise InputError(f"{where}: {truth.path} has no labels for image {name!r}{hint}")
+    notes = [f"scored on the {' and '.join(chosen)} split"] * (len(data.splits) > 1)
+    if scene_list:
+        samples = {name: samples[name] for name in named}
+        notes.append(f"scored on the {len(samples)} images listed in {scene_list}")
+    elif silent := len(samples) - len(named):
+        notes.append(f"{silent} labelled images have no results; their objects count as missed")
+    return data, samples, notes
+
+
+def _splits_holding(names: Collection[str], splits: dict[str, dict[str, Sample]]) -> list[str]:
+    """The one split that has every name, test before val before train; else all that have any."""
+    for split in reversed(splits):
+        if all(name in splits[split] for name in names):
+            return [split]
+    return [split for split in splits if not splits[split].keys().isdisjoint(names)] or [*splits]
+
+
+def _by_image(
+    files: list[ClassResults], classes: tuple[str, ...], wanted: Collection[str]
+) -> dict[str, Detections]:
+    indices = class_indices(classes)
+    labels = np.repeat([indices[class_key(file.name)] for file in files], [len(file.scores) for file in files])
+    corners = uncross(np.concatenate([file.coordinates for file in files]).reshape(-1, 4, 2))
+    # AP depends on order alone. Ranks for scores keep ties in file order once rows are regrouped.
+    ranks = np.empty(len(labels))
+    ranks[np.argsort(-np.concatenate([file.scores for file in files]), kind="stable")] = -np.arange(len(labels))
+    rows: dict[str, list[int]] = {name: [] for name in wanted}
+    for row, image in enumerate(image for file in files for image in file.images):
+        if image in rows:
+            rows[image].append(row)
+    found = Detections(classes, corners, labels, ranks)
+    return {image: found[np.array(members, dtype=np.int64)] for image, members in rows.items()}

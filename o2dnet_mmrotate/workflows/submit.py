@@ -1,0 +1,76 @@
+"""From a model and whole scenes to the evaluation server's zip."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.errors import InputError
+from ..detector import Detector
+from ..formats.folders import Folders, stem_key
+from ..formats.submission import Submission
+from ..rasters.images import image_size_wh
+from ..scenes.tile_results import (
+    TiledScene,
+    load_tiled_scenes,
+    save_tiled_scenes,
+    saved_tiles_path,
+)
+from ..scenes.tiling import scene_of
+from .progress import progress
+
+
+def submit(
+    model: Path,
+    images: Path,
+    submission: Submission,
+    *,
+    scales: Sequence[float] = (1.0,),
+    device: str | None = None,
+) -> None:
+    """Tiles' detections are saved beside the zip, also on failure, and reused by a rerun."""
+    paths = _scenes_in(images, submission)
+    detector = Detector.load(model, device=device)
+    submission.server_classes(detector.classes)
+    saved_path = saved_tiles_path(submission.path)
+    saved = load_tiled_scenes(saved_path) if saved_path.exists() else {}
+    run = f"{hashlib.sha256(model.read_bytes()).hexdigest()} {list(scales)}"
+    scenes: dict[str, TiledScene] = {}
+    try:
+        for name, path in progress(paths.items(), "scene"):
+            origin = f"{run} {path.stat().st_size} {path.stat().st_mtime_ns}"
+            if name not in saved or saved[name].origin != origin:
+                found = detector.detect_tiles(path, scales=scales)
+                saved[name] = TiledScene(found.tiles, found.detections, origin)
+            scenes[name] = saved[name]
+    finally:
+        current = {name: saved[name] for name in paths if name in saved}
+        current = {name: scene for name, scene in current.items() if scene.origin.startswith(run)}
+        if current:
+            save_tiled_scenes(saved_path, current)
+    _write(scenes, submission)
+
+
+def merge(saved_path: Path, submission: Submission) -> None:
+    """Stitch saved tile results into a submission, with no inference."""
+    _write(load_tiled_scenes(saved_path), submission)
+
+
+def _write(scenes: dict[str, TiledScene], submission: Submission) -> None:
+    submission.write({name: scene.stitched() for name, scene in progress(scenes.items(), "scene")})
+
+
+def _scenes_in(images: Path, submission: Submission) -> dict[str, Path]:
+    paths: dict[str, Path] = {}
+    for path in Folders(images).images if images.is_dir() else [images]:
+        name = stem_key(path)
+        if paths.setdefault(name, path) != path:
+            raise InputError(f"{paths[name]} and {path} would have the same scene id")
+        if scene_of(name) != name:
+            raise InputError(f"{path}: is a tile; give whole scenes, or use mim test on tiles")
+        submission.check_scene(name)
+        image_size_wh(path)
+    if not paths:
+        raise InputError(f"{images}: holds no images")
+    return paths

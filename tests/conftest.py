@@ -1,0 +1,34 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from helpers import ROOT, Outcome
+from o2dnet_mmrotate.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("O2DNET_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs real data; set O2DNET_DATA")
+    return folder
+
+
+@pytest.fixture
+def o2dnet(capsys):
+    """Runs a command as the shell would, in this process."""
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert (status != 0) == fails, out + err
+        return Outcome(out, err, json.loads(out) if "--json" in arguments and not fails else None)
+
+    return run
