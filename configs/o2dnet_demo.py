@@ -26,7 +26,9 @@ train_pipeline = [
     _base_.pack_train,
 ]
 test_pipeline = [_base_.load_image, _base_.load_labels, _base_.pack_test]
-train_dataloader = dict(batch_size=2, dataset=dict(data_root=data_root, pipeline=train_pipeline, val_share=0))
+train_dataloader = dict(
+    batch_size=2, dataset=dict(data_root=data_root, pipeline=train_pipeline, val_share=0)
+)
 val_cfg = val_dataloader = val_evaluator = None
 test_dataloader = dict(dataset=dict(data_root=data_root, pipeline=test_pipeline))
 

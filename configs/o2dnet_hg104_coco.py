@@ -13,7 +13,13 @@ load_boxes = dict(type="mmdet.LoadAnnotations", with_bbox=True)
 train_pipeline = [
     _base_.load_image,
     load_boxes,
-    dict(type="RandomResize", scale=(511, 511), ratio_range=(0.6, 1.4), resize_type="mmdet.Resize", keep_ratio=True),
+    dict(
+        type="RandomResize",
+        scale=(511, 511),
+        ratio_range=(0.6, 1.4),
+        resize_type="mmdet.Resize",
+        keep_ratio=True,
+    ),
     dict(type="mmdet.RandomCrop", crop_size=(511, 511), allow_negative_crop=True),
     dict(type="mmdet.RandomFlip", prob=0.5),
     dict(type="mmdet.PhotoMetricDistortion"),
@@ -45,7 +51,9 @@ val_dataloader = dict(
     )
 )
 test_dataloader = val_dataloader
-val_evaluator = dict(type="mmdet.CocoMetric", ann_file=f"{data_root}/annotations/instances_val2017.json")
+val_evaluator = dict(
+    type="mmdet.CocoMetric", ann_file=f"{data_root}/annotations/instances_val2017.json"
+)
 test_evaluator = val_evaluator
 
 visualizer = dict(type="mmdet.DetLocalVisualizer")

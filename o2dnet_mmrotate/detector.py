@@ -4,31 +4,69 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any, Protocol, Union
 
 import numpy as np
+import shapely
 
 from .core.arrays import Pixels
 from .core.errors import InputError
 from .core.objects import Detections
-from .rasters.images import read_image
+from .rasters.images import encoded, rescaled
+from .rasters.raster import Imagery, Raster
+from .reports.drawing import draw_raster
 from .runtime.settings import ModelSettings
-from .scenes.tile_results import TiledScene, detect_in_tiles
+from .scenes.scanning import scan
+from .scenes.tile_results import TiledScene
+from .scenes.tiling import MAX_SCALE, MIN_SCALE, check_tiling, tile_grid
+from .scenes.views import detect_in_eight_views
+
+Image = Union[str, os.PathLike, np.ndarray]
+PREVIEW_SIDE = 1024
+
+
+class Network(Protocol):
+    settings: ModelSettings
+
+    def __call__(self, pixels: Pixels, scale: float) -> Detections:
+        """Detections in an image that was resized by ``scale``, as they lay before that."""
 
 
 class Detector:
-    def __init__(self, network: Callable[[Pixels], Detections], settings: ModelSettings) -> None:
-        self.network, self.settings = network, settings
+    def __init__(self, network: Network) -> None:
+        self.network, self.settings = network, network.settings
 
     @classmethod
-    def load(cls, model: str | os.PathLike, *, device: str | None = None) -> Detector:
-        """Open a checkpoint, on a GPU where there is one."""
-        if not Path(model).is_file():
-            raise InputError(f"{model}: no such file")
-        from .plugin.engine.network import TorchNetwork
+    def load(
+        cls,
+        model: str | os.PathLike,
+        *,
+        device: str | None = None,
+        bands: Sequence[int] | None = None,
+    ) -> Detector:
+        """Open a checkpoint or an ONNX file, on a GPU where there is one.
 
-        network = TorchNetwork(Path(model), device)
-        return cls(network, network.settings)
+        Args:
+            bands: Which bands to read, counted from 1, in place of those it was trained on.
+        """
+        path = Path(model)
+        if not path.is_file():
+            raise InputError(f"{model}: no such file")
+        if path.suffix.lower() == ".onnx":
+            from .runtime.onnx_network import OnnxNetwork
+
+            detector = cls(OnnxNetwork(path, device))
+        else:
+            from .plugin.engine.network import TorchNetwork
+
+            detector = cls(TorchNetwork(path, device))
+        if bands:
+            imagery = replace(detector.settings.imagery, bands=bands)
+            detector.settings = replace(detector.settings, imagery=imagery)
+        return detector
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -36,26 +74,69 @@ class Detector:
 
     def detect(
         self,
-        image: str | os.PathLike | Pixels,
+        image: Image,
         *,
-        min_score: float = 0.0,
+        min_score: float | None = None,
         scales: Sequence[float] = (1.0,),
+        tta: bool = False,
     ) -> Detections:
-        """The objects in a file or an RGB array (H, W, 3) of uint8, best first."""
-        found = self.detect_tiles(image, scales=scales).stitched()
-        return found[found.scores >= min_score]
+        """The objects in a file, or in an array (H, W) or (H, W, bands) in RGB order. Best first.
 
-    def detect_tiles(
-        self, image: str | os.PathLike | Pixels, *, scales: Sequence[float] = (1.0,)
+        Args:
+            min_score: By default, the model's own. Give 0 to compute AP.
+            scales: Look at the image at each of these, on top of the model's own scale.
+            tta: Also look at it flipped and turned, which takes 8 times as long.
+        """
+        source = Path(image) if isinstance(image, (str, os.PathLike)) else np.asarray(image)
+        with self.open(source) as raster:
+            found = self.scan(raster, scales=scales, tta=tta).stitched()
+        found = found[found.scores >= (self.settings.min_score if min_score is None else min_score)]
+        return replace(found, picture=partial(_preview, source, self.settings.imagery))
+
+    def open(self, image: Path | np.ndarray) -> Raster:
+        return Raster(image, self.settings.imagery)
+
+    def scan(
+        self,
+        raster: Raster,
+        *,
+        scales: Sequence[float] = (1.0,),
+        tta: bool = False,
+        area: Any = None,
+        report: Callable[[int, int], None] = lambda *_: None,
     ) -> TiledScene:
-        """Each tile's own detections, before stitching."""
-        pixels = read_image(Path(image)) if isinstance(image, (str, os.PathLike)) else image
-        pixels = np.asarray(pixels)
-        if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+        """Each tile's detections, before stitching. ``area`` is a Shapely geometry in pixels."""
+        if not MIN_SCALE <= raster.scale <= MAX_SCALE:
             raise InputError(
-                f"expected RGB pixels (H, W, 3) of uint8, not {pixels.shape} of {pixels.dtype}"
+                f"{raster.source.name}: would be scaled by {raster.scale:.3g} to match the model's "
+                f"{self.settings.imagery.ground_resolution:.3g} m a pixel; check its CRS"
             )
+        factors = tuple(dict.fromkeys(raster.scale * scale for scale in scales))
         size, overlap = self.settings.tile_size, self.settings.overlap
         if size is None:
-            size, overlap = 32 + int(max(pixels.shape) * max(scales)), 0
-        return detect_in_tiles(pixels, self.network, size=size, overlap=overlap, scales=scales)
+            size, overlap = 32 + int(max(raster.size_wh) * max(factors)), 0
+        check_tiling(size, overlap, factors)
+        tiles = [
+            tile for scale in factors for tile in tile_grid(raster.size_wh, size, overlap, scale)
+        ]
+        scene = scan(
+            raster,
+            tiles,
+            partial(detect_in_eight_views, self.detect_tile) if tta else self.detect_tile,
+            self.classes,
+            wanted=lambda tile: area is None or area.intersects(shapely.box(*tile.window)),
+            report=report,
+        )
+        offset = np.array(self.settings.offset)
+        moved = [found.with_corners(found.corners + offset) for found in scene.detections]
+        return TiledScene(scene.tiles, moved)
+
+    def detect_tile(self, pixels: Pixels) -> Detections:
+        """One pass of the network, on pixels like those of its training pipeline."""
+        scale = self.settings.sizing.factor((pixels.shape[1], pixels.shape[0]))
+        return self.network(rescaled(pixels, scale), scale)
+
+
+def _preview(image: Path | np.ndarray, imagery: Imagery, found: Detections) -> bytes:
+    with Raster(image, imagery) as raster:
+        return encoded(draw_raster(raster, found, PREVIEW_SIDE), ".png")

@@ -1,11 +1,13 @@
 import json
 import os
+import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from helpers import ROOT, Outcome
 from hypothesis import settings
 
-from helpers import ROOT, Outcome
 from o2dnet_mmrotate.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -32,3 +34,17 @@ def o2dnet(capsys):
         return Outcome(out, err, json.loads(out) if "--json" in arguments and not fails else None)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The README's first command, run once. Other tests use its model and scenes."""
+    folder = tmp_path_factory.mktemp("demo")
+    done = subprocess.run(["o2dnet", "demo"], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return SimpleNamespace(
+        said=done.stdout + done.stderr,
+        folder=folder / "demo",
+        model=folder / "demo" / "demo.pth",
+        scenes=folder / "demo" / "generated_scenes",
+    )

@@ -2,6 +2,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyogrio
+import rasterio
+import shapely
+from affine import Affine
 from PIL import Image
 
 from o2dnet_mmrotate.core.objects import Detections, Labels
@@ -44,3 +48,23 @@ def write_files(root, files):
         else:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
     return root
+
+
+UTM = dict(crs="EPSG:32633", transform=Affine(0.5, 0, 500_000, 0, -0.5, 5_000_000))
+
+
+def write_geotiff(path, values, **profile):
+    """``values`` is (H, W, bands). By default at 0.5 m a pixel, on UTM's central meridian."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    height, width, count = values.shape
+    shape = dict(width=width, height=height, count=count, dtype=values.dtype)
+    with rasterio.open(path, "w", driver="GTiff", **shape, **{**UTM, **profile}) as file:
+        file.write(values.transpose(2, 0, 1))
+    return path
+
+
+def write_polygons(path, rings, crs, **fields):
+    shapes = shapely.to_wkb(shapely.polygons(rings))
+    columns = [np.array(column, dtype=object) for column in fields.values()]
+    pyogrio.raw.write(path, shapes, columns, list(fields), geometry_type="Polygon", crs=crs)
+    return path

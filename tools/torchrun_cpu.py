@@ -1,7 +1,7 @@
 """Run MMRotate's stock train or test tool in several CPU processes, which its launchers cannot.
 
-    torchrun --standalone --nproc-per-node 2 tools/torchrun_cpu.py train CONFIG [OPTION...]
-    torchrun --standalone --nproc-per-node 2 tools/torchrun_cpu.py test CONFIG CHECKPOINT
+torchrun --standalone --nproc-per-node 2 tools/torchrun_cpu.py train CONFIG [OPTION...]
+torchrun --standalone --nproc-per-node 2 tools/torchrun_cpu.py test CONFIG CHECKPOINT
 """
 
 import runpy

@@ -39,7 +39,7 @@ model = dict(
 )
 
 # Steps that every pipeline shares. The metrics read a sample's labels from `instances`.
-load_image = dict(type="mmdet.LoadImageFromFile")
+load_image = dict(type="LoadRaster")
 load_labels = dict(type="mmdet.LoadAnnotations", with_bbox=True, box_type="qbox")
 pack_train = dict(type="mmdet.PackDetInputs")
 pack_test = dict(

@@ -2,6 +2,7 @@
 _base_ = "runtime.py"
 
 model = dict(
+    data_preprocessor=dict(pad_value=-2),  # black once normalised, as round the mosaic's crops
     backbone=dict(
         type="TimmBackbone", model_name="resnet18.a1_in1k", max_stride=16, frozen_stride=2
     ),

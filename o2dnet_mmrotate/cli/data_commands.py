@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
-from .options import add_command, add_data, add_scales, positive, tell
+from .options import add_bands, add_command, add_data, add_scales, positive, tell
 
 if TYPE_CHECKING:
     from ..formats.records import LabelledSet
@@ -43,15 +43,18 @@ def add_to(commands: Any) -> None:
     parser.add_argument("--size", type=int, default=800, help="in pixels (default: 800)")
     parser.add_argument("--overlap", type=int, help="in pixels (default: a quarter of the size)")
     add_scales(parser)
-    parser.add_argument("--workers", type=positive, help="default: one a core, at most 8")
+    add_bands(parser)
+    parser.add_argument("--workers", type=positive(int), help="default: one a core, at most 8")
 
 
-def _read(options: Namespace) -> LabelledSet:
+def read_data(options: Namespace, **which: Any) -> LabelledSet:
     from ..formats.reading import read_labelled_set
 
     if "out" in options and options.out.resolve().is_relative_to(options.data.resolve()):
         raise InputError(f"{options.out}: lies inside the data set; give a folder outside it")
-    return read_labelled_set(options.data, classes=options.classes, label_folder=options.labels)
+    return read_labelled_set(
+        options.data, classes=options.classes, label_folder=options.labels, **which
+    )
 
 
 def inspect(options: Namespace) -> None:
@@ -59,7 +62,7 @@ def inspect(options: Namespace) -> None:
     from ..runtime.ceiling import Encoding
     from ..workflows import inspect as work
 
-    data, encoding = _read(options), Encoding()
+    data, encoding = read_data(options), Encoding()
     if options.config:
         from ..plugin.engine.configs import encoding_of
 
@@ -76,7 +79,7 @@ def convert(options: Namespace) -> None:
     """write a data set in another format"""
     from ..workflows.convert import convert
 
-    data = _read(options)
+    data = read_data(options)
     tell(data.problems)
     print(f"Wrote {convert(data, options.to, options.out):,} samples to {options.out}")
 
@@ -85,9 +88,9 @@ def prepare(options: Namespace) -> None:
     """cut scenes into tiles; run it again to resume"""
     from ..workflows.prepare import Tiling, prepare
 
-    data = _read(options)
+    data = read_data(options)
     tell(data.problems)
     overlap = options.size // 4 if options.overlap is None else options.overlap
-    tiling = Tiling(options.size, overlap, tuple(sorted({*options.scales})))
+    tiling = Tiling(options.size, overlap, tuple(sorted({*options.scales})), options.bands)
     done = prepare(data, options.out, tiling, options.workers)
     print(f"{options.out} holds the tiles of {done.scenes:,} scenes ({done.cut_now:,} cut now)")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from ..core.errors import InputError
 from . import data_commands, model_commands, result_commands
 
-TRAINING_STACK = {"torch", "torchvision", "timm", "mmengine", "mmcv", "mmdet", "mmrotate"}
+TRAINING_STACK = {"torch", "torchvision", "timm", "mmengine", "mmcv", "mmdet", "mmrotate", "onnx"}
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -2,24 +2,78 @@
 
 from __future__ import annotations
 
+import time
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from .options import add_command, add_scales
+from ..core.errors import InputError
+from .options import (
+    add_bands,
+    add_command,
+    add_data,
+    add_device,
+    add_scales,
+    fraction,
+    positive,
+    tell,
+)
 from .result_commands import add_submission, report_submission, submission_of
+
+FORMATS = ("geojson", "gpkg", "csv", "dota", "task1", "yolo", "coco", "labelme", "picture")
+FORMAT_ALIASES = {"geopackage": "gpkg", "yolo-obb": "yolo", "png": "picture"}
 
 
 def add_to(commands: Any) -> None:
     parser = add_command(commands, "demo", demo)
     parser.add_argument("--out", type=Path, default=Path("demo"), help="a folder (default: demo)")
 
-    parser = add_command(commands, "submit", submit)
+    parser = add_command(commands, "train", train)
+    add_data(parser)
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument(
+        "--minutes", type=positive(float), default=30, metavar="M", help="in all (default: 30)"
+    )
+    parser.add_argument(
+        "--model", default="r18", help="r18 (default), mobilenet, r50, or a checkpoint to fine-tune"
+    )
+    add_bands(parser)
+    parser.add_argument(
+        "--upright", action="store_true", help="never turn or flip: for text and photographs"
+    )
+    parser.add_argument("--no-pretrained", action="store_true", help="download no ImageNet weights")
+
+    parser = add_command(commands, "detect", detect)
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a checkpoint or an ONNX file")
+    parser.add_argument("inputs", metavar="INPUT", type=Path, nargs="+", help="images and folders")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument(
+        "--format",
+        action="append",
+        default=[],
+        choices=FORMATS,
+        type=lambda text: FORMAT_ALIASES.get(text.lower(), text.lower()),
+        help="repeat it for several (default: geojson for a raster with a CRS, and else csv)",
+    )
+    parser.add_argument(
+        "--min-score", type=fraction, metavar="S", help="default: the model's own; task1 keeps all"
+    )
+    parser.add_argument("--area", type=Path, metavar="FILE", help="polygons to detect and count in")
+    parser.add_argument("--tta", action="store_true", help="average over 8 flips and turns")
+    add_scales(parser)
+    add_bands(parser)
+    add_device(parser)
+
+    parser = add_command(commands, "export", export)
     parser.add_argument("model", metavar="MODEL", type=Path, help="a checkpoint")
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE.onnx")
+
+    parser = add_command(commands, "submit", submit)
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a checkpoint or an ONNX file")
     parser.add_argument("images", metavar="IMAGES", type=Path, help="a folder of whole scenes")
     add_submission(parser)
     add_scales(parser)
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    add_device(parser)
 
 
 def demo(options: Namespace) -> None:
@@ -32,6 +86,60 @@ def demo(options: Namespace) -> None:
     print(dota_table(scores, tiles=False))
     print(f"Held-out mAP: {scores.summary['map_area']:.3f}")
     print(f"Saved {options.out / PICTURE} and {options.out / MODEL}")
+
+
+def train(options: Namespace) -> None:
+    """train a model on labelled images, with no config"""
+    started = time.monotonic()
+    from ..reports.tables import dota_table
+    from ..workflows.training import job
+    from .data_commands import read_data
+
+    data = read_data(options, splits=("train", "val"))
+    tell(data.problems)
+    wishes = job.Options(
+        options.minutes, options.model, options.bands, options.upright, not options.no_pretrained
+    )
+    scores = job.train(data, options.out, wishes, started, lambda line: tell([line]))
+    if scores:
+        print(dota_table(scores, tiles=False))
+        print(f"Report: {options.out / job.REPORT}")
+    print(f"Model: {options.out / job.MODEL}\nConfig: {options.out / job.CONFIG}")
+
+
+def detect(options: Namespace) -> None:
+    """find objects in images, folders and rasters of any size"""
+    from ..workflows.detect import Batch, Options
+
+    wishes = Options(
+        options.format,
+        options.min_score,
+        options.scales,
+        options.tta,
+        options.area,
+        options.bands,
+        options.device,
+    )
+    batch = Batch(options.model, options.inputs, options.out, wishes)
+    done = batch.run()
+    print(
+        f"{done.objects:,} objects scoring {batch.min_score:.3g} or more in {done.images:,} images "
+        f"({done.skipped:,} finished before); results are in {options.out}"
+    )
+    if done.failures:
+        raise InputError(
+            "\n  ".join([f"{len(done.failures)} of the images failed:", *done.failures])
+        )
+
+
+def export(options: Namespace) -> None:
+    """write a model as ONNX, which runs without torch"""
+    if options.out.suffix.lower() != ".onnx":
+        raise InputError(f"{options.out}: the name must end in .onnx")
+    from ..plugin.engine.export import export
+
+    export(options.model, options.out)
+    print(f"Wrote {options.out}")
 
 
 def submit(options: Namespace) -> None:

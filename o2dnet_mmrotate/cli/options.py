@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -46,6 +47,19 @@ def add_scales(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_bands(parser: argparse.ArgumentParser) -> None:
+    def bands(text: str) -> tuple[int, ...]:
+        return tuple(map(int, text.replace(",", " ").split()))
+
+    parser.add_argument(
+        "--bands", type=bands, metavar="R,G,B", help="up to three bands to read, counted from 1"
+    )
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+
+
 def add_dota_version(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dota-version",
@@ -55,10 +69,19 @@ def add_dota_version(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be at least 1, not {text}")
-    return int(text)
+def positive(kind: type) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not 0 < kind(text) < math.inf:
+            raise argparse.ArgumentTypeError(f"must be above 0, not {text}")
+        return kind(text)
+
+    return number
+
+
+def fraction(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"must be from 0 to 1, not {text}")
+    return float(text)
 
 
 def tell(lines: Iterable[str], kind: str = "note") -> None:

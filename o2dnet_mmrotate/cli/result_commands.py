@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..core.errors import InputError
 from .options import add_command, add_data, add_dota_version, tell
 
 if TYPE_CHECKING:
@@ -28,6 +29,12 @@ def add_to(commands: Any) -> None:
         help="score only the images listed, one a line (default: RESULTS/scenes.txt, or all)",
     )
     parser.add_argument("--json", action="store_true", help="print unrounded figures as JSON")
+    parser.add_argument(
+        "--report",
+        type=Path,
+        metavar="FILE.html",
+        help="also write a report with curves and pictures",
+    )
 
     parser = add_command(commands, "merge", merge)
     parser.add_argument("saved", metavar="FILE.tiles.npz", type=Path)
@@ -69,7 +76,12 @@ def score(options: Namespace) -> None:
     from ..workflows.score import Truth, score_task1, score_text
 
     truth = Truth(options.data, options.split, options.labels, options.classes, options.scenes)
-    report = (score_task1 if options.protocol == "dota" else score_text)(truth, options.results)
+    if options.protocol == "dota":
+        report = score_task1(truth, options.results, options.report)
+    elif options.report:
+        raise InputError("--report needs scores to rank by, which ICDAR results have not")
+    else:
+        report = score_text(truth, options.results)
     tell(report.notes)
     print(json.dumps(report.figures, indent=1) if options.json else report.text)
 

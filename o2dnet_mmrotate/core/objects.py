@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -51,6 +52,7 @@ class Detections:
     corners: FloatArray = field(default_factory=_no_corners)  # (N, 4, 2) pixels
     labels: IntArray = field(default_factory=_no_integers)  # (N,) index into ``classes``
     scores: FloatArray = field(default_factory=lambda: np.empty(0))  # (N,)
+    picture: Callable[[Detections], bytes] | None = None  # draws them on their image, as PNG
 
     @classmethod
     def concatenate(cls, parts: Sequence[Detections]) -> Detections:
@@ -68,7 +70,17 @@ class Detections:
     def __getitem__(self, index: Array) -> Detections:
         if isinstance(index, (int, np.integer)):
             index = [index]
-        return Detections(self.classes, self.corners[index], self.labels[index], self.scores[index])
+        return replace(
+            self, corners=self.corners[index], labels=self.labels[index], scores=self.scores[index]
+        )
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count} {name}" for name, count in Counter(self.names).most_common())
+        return f"<Detections: {counts or 'none'}>"
+
+    def _repr_png_(self) -> bytes | None:
+        """What a notebook shows."""
+        return self.picture(self) if self.picture else None
 
     @property
     def names(self) -> list[str]:

@@ -57,7 +57,9 @@ def _entries(
         raise InputError(f"{path}: two images have the same id")
     for index, annotation in enumerate(document.get("annotations", []), start=1):
         if annotation["image_id"] not in annotations:
-            raise InputError(f"{path}: annotation {index}: no image has id {annotation['image_id']}")
+            raise InputError(
+                f"{path}: annotation {index}: no image has id {annotation['image_id']}"
+            )
         annotations[annotation["image_id"]].append((index, annotation))
 
     split = folders.split_of(path, with_name=True)
@@ -119,9 +121,12 @@ def _quad(annotation: dict, where: str) -> list[float]:
 
 
 def write_coco(
-    path: Path, images: Iterable[tuple[str, tuple[int, int], Labels | None]], classes: Sequence[str]
+    path: Path,
+    images: Iterable[tuple[str, tuple[int, int], Labels | None]],
+    classes: Sequence[str],
+    scores: Sequence[float] = (),
 ) -> None:
-    """``images`` gives each one's file name, width and height, and labels."""
+    """``images`` gives each one's file name, size and labels; ``scores`` runs over all objects."""
     listed: list[dict] = []
     annotations: list[dict] = []
     labelled = False
@@ -130,6 +135,8 @@ def write_coco(
         if labels is not None:
             labelled = True
             annotations += [{"image_id": image_id, **item} for item in _annotations(labels)]
+    for annotation, score in zip(annotations, scores):
+        annotation["score"] = score
     document: dict[str, Any] = {
         "info": {},
         "images": listed,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.files import read_text
-from . import dota, icdar, ucas_aod, yolo
+from . import dota, gis, icdar, ucas_aod, yolo
 from .classes import distinct
 from .coco import coco_layout, is_coco
 from .documents import read_json
@@ -40,6 +40,13 @@ def find_layout(path: Path, label_folder: str | None = None) -> Layout:
     folders = Folders(path)
     if not label_folder and (layout := _yolo_among(folders.with_suffix(".yaml", ".yml"), path)):
         return layout
+    layers = [
+        file
+        for file in folders.with_suffix(*gis.SUFFIXES)
+        if (label_folder or "") in str(file.relative_to(path))
+    ]
+    if layers and not _has_file_for_each_image(folders):
+        return gis.gis_layout(layers, folders)
     if documents := _coco_documents(folders, label_folder):
         return coco_layout(documents, folders)
     return _paired_layout(folders, label_folder)
@@ -63,10 +70,15 @@ def _yolo_among(paths: Iterable[Path], root: Path) -> Layout | None:
     return yolo.yolo_layout(found[0], documents[found[0]]) if found else None
 
 
+def _has_file_for_each_image(folders: Folders) -> bool:
+    """Whether labels come as files named after their images."""
+    stems = {stem_key(image) for image in folders.images}
+    return any(stem_key(path) in stems for path in folders.with_suffix(".txt", ".xml", ".json"))
+
+
 def _coco_documents(folders: Folders, label_folder: str | None) -> dict[Path, dict]:
     """JSON files that no image is named after, unless label files of another kind are there."""
-    stems = {stem_key(image) for image in folders.images}
-    if any(stem_key(path) in stems for path in folders.with_suffix(".txt", ".xml", ".json")):
+    if _has_file_for_each_image(folders):
         return {}
     documents = {}
     for path in folders.with_suffix(".json"):
@@ -103,7 +115,9 @@ def _paired_layout(folders: Folders, label_folder: str | None) -> Layout:
         members = [pair for pair in pairs if pair.split == split]
         home = split or ("train" if labelled else "test")
         names = unique_names([_naming_path(pair) for pair in members])
-        entries += [Entry(home, name, pair.image, reader(pair)) for pair, name in zip(members, names)]
+        entries += [
+            Entry(home, name, pair.image, reader(pair)) for pair, name in zip(members, names)
+        ]
     formats = sorted({format_of(pair.label) for pair in pairs if pair.label})
     classes = distinct(declared) if declared else None
     return Layout(" and ".join(formats) or "images", entries, classes, notes)

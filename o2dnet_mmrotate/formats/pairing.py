@@ -21,7 +21,17 @@ from .icdar import LABEL_PREFIX
 
 USUAL_FOLDERS = {"labeltxt", "annfiles", "labels"}
 HORIZONTAL_WORDS = {"hbb", "task"}  # DOTA's Task 2 labels come in the same download
-NOT_LABELS = {"classes", "readme", "license", "licence", "notes", "labels", "scenes", *SPLIT_WORDS}
+NOT_LABELS = {
+    "classes",
+    "readme",
+    "license",
+    "licence",
+    "notes",
+    "labels",
+    "scenes",
+    "imagery",
+    *SPLIT_WORDS,
+}
 
 
 @dataclass(frozen=True)

@@ -33,16 +33,18 @@ def read_labelled_set(
     Args:
         classes: Their order, and the only ones allowed. By default they come from the data.
         label_folder: Where there are several sets of labels, part of the wanted folder's path.
-        splits: The splits to give. The others are read only if needed to learn the classes.
+        splits: The splits to give. A test split that is not asked for is not read.
     """
     layout = find_layout(Path(path), label_folder)
     declared = distinct(classes) if classes else layout.classes
-    entries = [
-        entry for entry in _with_usual_splits(layout.entries) if entry.split in splits or not declared
-    ]
+    # Classes are learned from train and val, whichever split is wanted, so that all agree.
+    needed = {*splits} if declared else {*splits, "train", "val"}
+    entries = [entry for entry in _with_usual_splits(layout.entries) if entry.split in needed]
     raws = [entry.read() if entry.read else None for entry in entries]
-    names = Counter(name for raw in raws if raw for name in raw.names if name is not None)
-    found = declared or classes_among(names)
+    names: dict[bool, Counter[str]] = {False: Counter(), True: Counter()}
+    for entry, raw in zip(entries, raws):
+        names[entry.split == "test"].update(filter(None, raw.names if raw else []))
+    found = declared or distinct([*classes_among(names[False]), *classes_among(names[True])])
 
     mended: Counter[str] = Counter()
     by_split: dict[str, list[Sample]] = {split: [] for split in SPLITS}
@@ -70,7 +72,8 @@ def checked_labels(
             labels.append(label)
         else:
             raise InputError(
-                f"{raw.places[row]}: unknown class {name!r}; this data set has: {', '.join(classes)}"
+                f"{raw.places[row]}: unknown class {name!r}; "
+                f"this data set has: {', '.join(classes)}"
             )
     written = np.array(raw.quads, dtype=np.float64).reshape(-1, 4, 2)[rows]
     difficulty = np.array(raw.difficulty, dtype=np.int64)[rows]

@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..core.files import read_text, write_text
 from ..core.objects import IGNORED, Labels
 from ..core.quads import rboxes_to_corners
-from ..rasters.images import image_size_wh
+from ..rasters.raster import image_size_wh
 from .classes import distinct
 from .documents import expecting
 from .folders import Folders, refuse_twins, stem_key, unique_names
@@ -55,7 +55,9 @@ def read_yaml(path: Path) -> Any:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", error)
-        raise InputError(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {cause}") from None
+        raise InputError(
+            f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {cause}"
+        ) from None
 
 
 def yolo_layout(path: Path, document: dict) -> Layout:

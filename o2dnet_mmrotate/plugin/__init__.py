@@ -1,14 +1,17 @@
 """Importing this registers every component with MMRotate. Name it in ``custom_imports``."""
 
+import io
 import logging
+from contextlib import redirect_stdout
 
 # The MM packages warn, as they load, of extras that nothing here uses.
 _disabled = logging.root.manager.disable
 logging.disable(logging.WARNING)
 try:
-    from mmrotate.utils import register_all_modules
+    with redirect_stdout(io.StringIO()):
+        from mmrotate.utils import register_all_modules
 
-    register_all_modules(init_default_scope=False)
+        register_all_modules(init_default_scope=False)
 finally:
     logging.disable(_disabled)
 

@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ..core.arrays import Pixels
+from ..core.arrays import FloatArray, Pixels
 from ..core.objects import Detections, Labels
+from ..rasters.raster import Raster
 
 BACKGROUND = (24, 24, 24)
 CAPTION_HEIGHT = 16
@@ -24,15 +25,21 @@ def class_colour(label: int) -> tuple[int, int, int]:
     return round(red * 255), round(green * 255), round(blue * 255)
 
 
-def draw_boxes(pixels: Pixels, objects: Labels | Detections, longest: int | None = None) -> Pixels:
-    """A copy with each outline in its class's colour, resized if ``longest`` side is given."""
-    scale = longest / max(pixels.shape[:2]) if longest else 1.0
-    size_wh = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
-    picture = np.asarray(cv2.resize(pixels, size_wh, interpolation=cv2.INTER_AREA))
-    points = ((objects.corners * scale - 0.5) * 2**SUBPIXEL_BITS).round().astype(np.int32)
+def draw_outlines(picture: Pixels, corners: FloatArray, colour: tuple[int, int, int]) -> None:
+    points = ((corners - 0.5) * 2**SUBPIXEL_BITS).round().astype(np.int32)
+    cv2.polylines(picture, list(points), True, colour, 1, cv2.LINE_AA, SUBPIXEL_BITS)
+
+
+def draw_raster(
+    raster: Raster, objects: Labels | Detections, longest: int, *, enlarge: bool = False
+) -> Pixels:
+    """The raster, within ``longest`` pixels a side, with each outline in its class's colour."""
+    scale = min(longest / max(raster.size_wh), math.inf if enlarge else 1)
+    picture = raster.whole(scale).copy()
     for label in np.unique(objects.labels):
-        outlines = list(points[objects.labels == label])
-        cv2.polylines(picture, outlines, True, class_colour(label), 1, cv2.LINE_AA, SUBPIXEL_BITS)
+        draw_outlines(
+            picture, objects.corners[objects.labels == label] * scale, class_colour(label)
+        )
     return picture
 
 

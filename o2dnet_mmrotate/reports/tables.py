@@ -25,20 +25,24 @@ def table(rows: Sequence[Sequence[object]]) -> str:
 
 
 def dota_protocol(scores: DotaScores, *, tiles: bool) -> str:
-    unit = "tiles, not whole scenes," if tiles else "whole scenes,"
+    unit = "tiles, not whole scenes," if tiles else "whole images,"
     return (
         f"DOTA Task 1 on {scores.images:,} {unit} by exact polygon overlap, difficult objects "
         f"ignored; mean over the classes that have objects ({len(scores.per_class)})"
     )
 
 
-def dota_table(scores: DotaScores, *, tiles: bool) -> str:
+def dota_rows(scores: DotaScores) -> list[list[object]]:
     rows: list[list[object]] = [["class", "objects", "detections", *FIGURES]]
     for name, score in scores.per_class.items():
         figures = (f"{getattr(score, figure):.4f}" for figure in FIGURES.values())
         rows.append([name, score.objects, score.detections, *figures])
     rows.append(["mean", "", "", *(f"{scores.mean(figure):.4f}" for figure in FIGURES.values())])
-    lines = [f"Protocol: {dota_protocol(scores, tiles=tiles)}.", table(rows)]
+    return rows
+
+
+def dota_table(scores: DotaScores, *, tiles: bool) -> str:
+    lines = [f"Protocol: {dota_protocol(scores, tiles=tiles)}.", table(dota_rows(scores))]
     if scores.without_truth:
         lines.append(f"Left out, having no object to find: {', '.join(scores.without_truth)}")
     return "\n".join(lines)

@@ -15,12 +15,14 @@ from ..core.objects import Detections, Labels
 from ..scoring.dota import best_overlap
 from .settings import Sizing
 
+DOTA_SIZING = Sizing(scale=511 / 800)
+
 
 @dataclass(frozen=True)
 class Encoding:
     """The settings that decide it. The defaults are those of ``o2dnet_hg104_dota.py``."""
 
-    sizing: Sizing = Sizing(scale=511 / 800)
+    sizing: Sizing = DOTA_SIZING
     stride: int = 4
     radius: float = 16.0
     stretch: float = 0.0

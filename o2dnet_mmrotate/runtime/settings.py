@@ -7,8 +7,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..core.errors import InputError
+from ..rasters.raster import Imagery
 
 FORMAT_VERSION = 1
+SETTINGS_KEY = "o2dnet"  # in a checkpoint's ``meta``, and in an ONNX file's metadata
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,12 @@ class Sizing:
 class ModelSettings:
     classes: tuple[str, ...]
     network: dict[str, Any]  # the config's ``model``
-    sizing: Sizing
-    tile_size: int | None  # in the scene's pixels; None takes each image whole
+    imagery: Imagery  # from a raster to a scene like those that were trained on
+    tile_size: int | None  # in that scene's pixels; None takes it whole
     overlap: int
+    sizing: Sizing  # from a tile to the network's input
+    min_score: float = 0.3  # o2dnet train puts the best on validation here
+    offset: tuple[float, float] = (0.0, 0.0)  # added to boxes, in a tile's pixels, to match labels
 
     def to_plain(self) -> dict[str, Any]:
         """Only what JSON can hold."""
@@ -44,8 +49,12 @@ class ModelSettings:
                     f"{source}: has model format {version}, but this release reads up to "
                     f"{FORMAT_VERSION}; upgrade o2dnet-mmrotate"
                 )
-            sizing = Sizing(**plain["sizing"])
-            classes = tuple(plain["classes"])
-            return cls(classes, plain["network"], sizing, plain["tile_size"], plain["overlap"])
+            fields = {key: value for key, value in plain.items() if key != "format_version"}
+            fields.update(
+                classes=tuple(plain["classes"]),
+                imagery=Imagery(**plain["imagery"]),
+                sizing=Sizing(**plain["sizing"]),
+            )
+            return cls(**fields)
         except (KeyError, TypeError) as error:
             raise InputError(f"{source}: its settings are damaged: {error}") from None

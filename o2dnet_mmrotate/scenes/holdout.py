@@ -7,19 +7,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..formats.records import Sample
-from .tiling import scene_of
 
 
-def hold_out(samples: Sequence[Sample], share: float) -> tuple[list[Sample], list[Sample]]:
-    """Training and validation samples. The cut depends on the names and labels alone.
+def hold_out(samples: Sequence[Sample], scenes: Sequence[str], share: float) -> set[str]:
+    """The scenes to validate on, given each sample's scene. It depends on names and labels alone.
 
-    Validation takes at most ``share`` of the objects, and never a class's last scene. Where no
-    scene is small enough it takes the smallest. A single scene gives no validation.
+    They hold at most ``share`` of the objects, and are never a class's last scene. Where no scene
+    is small enough the smallest is taken. A single scene gives no validation.
     """
     objects: Counter[str] = Counter()
     classes: dict[str, set[int]] = {}
-    for sample in samples:
-        scene = scene_of(sample.name)
+    for sample, scene in zip(samples, scenes):
         labels = [] if sample.labels is None else sample.labels.labels.tolist()
         objects[scene] += len(labels)
         classes.setdefault(scene, set()).update(labels)
@@ -36,7 +34,4 @@ def hold_out(samples: Sequence[Sample], share: float) -> tuple[list[Sample], lis
     labelled = [scene for scene in objects if objects[scene]]
     if share > 0 and len(labelled) > 1 and held.isdisjoint(labelled):
         held.add(min(labelled, key=objects.__getitem__))
-    return (
-        [sample for sample in samples if scene_of(sample.name) not in held],
-        [sample for sample in samples if scene_of(sample.name) in held],
-    )
+    return held

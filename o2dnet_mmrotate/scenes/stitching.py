@@ -80,7 +80,9 @@ def _merge(pieces: Pieces) -> Detections:
 
     # A chain of matches can join two neighbours; the leading tile told them apart.
     kept = whole & (pieces.tile == pieces.tile[leader][group])
-    found = replace(found, scores=np.where(leader[group] == np.arange(len(found)), best[group], found.scores))
+    found = replace(
+        found, scores=np.where(leader[group] == np.arange(len(found)), best[group], found.scores)
+    )
     cut = leader[~whole[leader]]
     members = np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(cut) else []
     corners = np.array([_joined(pieces, members[group[lead]]) for lead in cut]).reshape(-1, 4, 2)

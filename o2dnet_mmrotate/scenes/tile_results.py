@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import json
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ..core.arrays import Pixels
 from ..core.errors import InputError
 from ..core.files import atomic
 from ..core.objects import Detections
-from ..rasters.images import rescaled
 from .stitching import stitch
-from .tiling import Tile, check_tiling, tile_grid
+from .tiling import Tile
 
 FORMAT_VERSION = 1
 
@@ -29,24 +27,6 @@ class TiledScene:
 
     def stitched(self) -> Detections:
         return stitch(self.tiles, self.detections)
-
-
-def detect_in_tiles(
-    pixels: Pixels,
-    network: Callable[[Pixels], Detections],
-    *,
-    size: int,
-    overlap: int,
-    scales: Sequence[float] = (1.0,),
-) -> TiledScene:
-    check_tiling(size, overlap, tuple(scales))
-    tiles, detections = [], []
-    for scale in dict.fromkeys(scales):
-        resized = rescaled(pixels, scale)
-        for tile in tile_grid((pixels.shape[1], pixels.shape[0]), size, overlap, scale):
-            tiles.append(tile)
-            detections.append(network(tile.crop(resized)))
-    return TiledScene(tiles, detections)
 
 
 def saved_tiles_path(submission: Path) -> Path:

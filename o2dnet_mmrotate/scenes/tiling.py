@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import FloatArray, Pixels
+from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.objects import CUT, PLAIN, Detections, Labels
 from ..core.windows import labels_in_window, visible_share
 
 _TILE_NAME = re.compile(r"(?P<scene>.+)__(?P<scale>\d+(?:\.\d+)?)__(?P<x>\d+)___(?P<y>\d+)")
+MIN_SCALE = 0.005
 MAX_SCALE = 16  # a larger number in a tile's name is img_split.py's window size
 
 
@@ -28,7 +29,7 @@ class Tile:
 
     @classmethod
     def from_name(cls, name: str, size_wh: tuple[int, int]) -> Tile:
-        """Reads the devkit's names, which are ours, and ``img_split.py``'s. Any other is a scene."""
+        """From the devkit's names, which are ours, or ``img_split.py``'s. Others are scenes."""
         if not (match := _TILE_NAME.fullmatch(name)):
             return cls(0, 0, *size_wh)
         scale = float(match["scale"]) if 0 < float(match["scale"]) <= MAX_SCALE else 1.0
@@ -41,9 +42,6 @@ class Tile:
     def window(self) -> FloatArray:
         """(x1, y1, x2, y2) in the scene's own pixels."""
         return np.array([self.x, self.y, self.x + self.width, self.y + self.height]) / self.scale
-
-    def crop(self, resized_scene: Pixels) -> Pixels:
-        return resized_scene[self.y : self.y + self.height, self.x : self.x + self.width]
 
     def to_scene(self, found: Detections) -> Detections:
         return found.with_corners((found.corners + np.array([self.x, self.y])) / self.scale)
@@ -70,8 +68,8 @@ def check_tiling(size: int, overlap: int, scales: tuple[float, ...] = (1.0,)) ->
     if not 0 <= overlap < size:
         raise InputError(f"the overlap must be from 0 to below the tile size {size}, not {overlap}")
     for scale in scales:
-        if not 0.01 <= scale <= MAX_SCALE:
-            raise InputError(f"a scale must be between 0.01 and {MAX_SCALE}, not {scale}")
+        if not MIN_SCALE <= scale <= MAX_SCALE:
+            raise InputError(f"a scale must be between {MIN_SCALE} and {MAX_SCALE}, not {scale}")
 
 
 def tile_grid(size_wh: tuple[int, int], size: int, overlap: int, scale: float = 1.0) -> list[Tile]:

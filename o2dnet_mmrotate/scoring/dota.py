@@ -64,7 +64,7 @@ def score_dota(
     objects = np.bincount(np.concatenate([Labels().labels, *counted]), minlength=len(classes))
     if not objects.any():
         raise InputError("nothing to score against: no labelled object that is not difficult")
-    matches = _match_all(truth, results)
+    matches = match_all(truth, results)
     ranked = np.argsort(-matches.scores, kind="stable")
     ranked_labels = matches.labels[ranked]
     per_class = {
@@ -76,7 +76,7 @@ def score_dota(
     return DotaScores(per_class, absent, len(truth))
 
 
-def _match_all(truth: Mapping[str, Labels], results: Mapping[str, Detections]) -> Matches:
+def match_all(truth: Mapping[str, Labels], results: Mapping[str, Detections]) -> Matches:
     rows, numbered = [], 0
     for image, found in (results or {next(iter(truth)): Detections(())}).items():
         labels = truth[image]
@@ -100,8 +100,7 @@ def best_overlap(found: Detections, truth: Labels) -> tuple[FloatArray, IntArray
 
 
 def _score_class(matches: Matches, ranked: IntArray, objects: int) -> ClassScore:
-    iou, target, difficult = matches.iou[ranked], matches.target[ranked], matches.difficult[ranked]
-    curves = [_curve(iou > least, target, difficult, objects) for least in IOU_THRESHOLDS]
+    curves = [precision_recall(matches, ranked, objects, least) for least in IOU_THRESHOLDS]
     areas = [float(np.diff(recall, prepend=0) @ precision) for recall, precision in curves]
     recall, precision = curves[0]
     sampled = np.append(precision, 0)[np.searchsorted(recall, RECALL_POINTS)]
@@ -110,10 +109,15 @@ def _score_class(matches: Matches, ranked: IntArray, objects: int) -> ClassScore
     )
 
 
-def _curve(
-    overlaps: BoolArray, target: IntArray, difficult: BoolArray, objects: int
+def precision_recall(
+    matches: Matches, ranked: IntArray, objects: int, least_iou: float = 0.5
 ) -> tuple[FloatArray, FloatArray]:
     """Recall at each ranked detection, and the best precision at that recall or beyond."""
+    overlaps, target, difficult = (
+        matches.iou[ranked] > least_iou,
+        matches.target[ranked],
+        matches.difficult[ranked],
+    )
     candidates = np.flatnonzero(overlaps & ~difficult)
     hit = np.zeros(len(overlaps), dtype=bool)
     hit[candidates[np.unique(target[candidates], return_index=True)[1]]] = True

@@ -13,7 +13,7 @@ from ..formats.dota import write_class_list, write_dota
 from ..formats.labelme import write_labelme
 from ..formats.records import LabelledSet, Sample
 from ..formats.yolo import write_yolo, write_yolo_yaml
-from ..rasters.images import image_size_wh
+from ..rasters.raster import image_size_wh
 from .progress import progress
 
 Classes = Sequence[str]

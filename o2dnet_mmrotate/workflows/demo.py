@@ -10,8 +10,9 @@ from ..core.errors import InputError
 from ..core.files import atomic, check_writable
 from ..detector import Detector
 from ..formats.reading import read_labelled_set
-from ..rasters.images import read_image, write_image
-from ..reports.drawing import contact_sheet, draw_boxes
+from ..rasters.images import write_image
+from ..rasters.raster import Raster, read_image
+from ..reports.drawing import contact_sheet, draw_raster
 from ..scoring.dota import DotaScores, score_dota
 from .progress import progress
 from .synthetic import write_generated_set
@@ -31,26 +32,26 @@ def demo(out: Path) -> DotaScores:
     scenes = out / "generated_scenes"
     write_generated_set(scenes, SCENES)
     with tempfile.TemporaryDirectory() as work_dir, progress(None, "step") as bar:
-
-        def report(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
         overrides = {
             "work_dir": work_dir,
             "train_dataloader.dataset.data_root": str(scenes),
             "log_level": "ERROR",
         }
-        checkpoint = train(shipped_config("o2dnet_demo.py"), overrides, report)
+        checkpoint = train(shipped_config("o2dnet_demo.py"), overrides, bar.reach)
         with atomic(out / MODEL) as partial:
             shutil.copyfile(checkpoint, partial)
 
     detector = Detector.load(out / MODEL)
     held_out = read_labelled_set(scenes, splits=["test"]).splits["test"]
     images = {sample.name: read_image(sample.image) for sample in held_out if sample.image}
-    found = {name: detector.detect(pixels) for name, pixels in images.items()}
+    found = {name: detector.detect(pixels, min_score=0) for name, pixels in images.items()}
     pictures = [
-        (name, draw_boxes(images[name], found[name][found[name].scores > 0.4], 512))
+        (
+            name,
+            draw_raster(
+                Raster(images[name]), found[name][found[name].scores > 0.5], 512, enlarge=True
+            ),
+        )
         for name in list(images)[:DRAWN_SCENES]
     ]
     write_image(out / PICTURE, contact_sheet(pictures, detector.classes))

@@ -13,8 +13,9 @@ from ..core.middle_lines import MiddleLines
 from ..core.objects import IGNORED, PLAIN, Labels
 from ..core.windows import visible_share
 from ..formats.records import LabelledSet, Sample
-from ..rasters.images import image_size_wh, read_image, write_image
-from ..reports.drawing import contact_sheet, draw_boxes
+from ..rasters.images import write_image
+from ..rasters.raster import Raster, image_size_wh
+from ..reports.drawing import contact_sheet, draw_raster
 from ..reports.tables import table
 from ..runtime.ceiling import Encoding, recovered
 from .progress import progress
@@ -80,7 +81,9 @@ def _counts(samples: list[Sample]) -> dict[str, int]:
 def _spread(values: Any) -> dict[str, float] | None:
     if not len(values):
         return None
-    return dict(zip(("least", "median", "most"), np.percentile(values, [0, 50, 100]).round(1).tolist()))
+    return dict(
+        zip(("least", "median", "most"), np.percentile(values, [0, 50, 100]).round(1).tolist())
+    )
 
 
 def describe(report: dict[str, Any], config_name: str) -> str:
@@ -88,14 +91,17 @@ def describe(report: dict[str, Any], config_name: str) -> str:
     sizes = [[name, *spread.values()] for name, spread in report["sizes"].items() if spread]
     parts = [
         f"{report['format']}: {report['images']:,} images, {report['objects']:,} objects "
-        f"({report['difficult']:,} difficult or cut), {report['ignored_regions']:,} ignored regions",
+        f"({report['difficult']:,} difficult or cut), "
+        f"{report['ignored_regions']:,} ignored regions",
         table([["split", "images", "objects"], *splits]),
         table([["class", "objects"], *report["classes"].items()]),
         table([["pixels", "least", "median", "most"], *sizes]),
     ]
     if report["recoverable"] is not None:
         parts.append(f"Recoverable from perfect maps by {config_name}: {report['recoverable']:.2%}")
-    parts.append("\n".join(["Problems:", *(f"  {line}" for line in report["problems"] or ["none"])]))
+    parts.append(
+        "\n".join(["Problems:", *(f"  {line}" for line in report["problems"] or ["none"])])
+    )
     return "\n\n".join(parts)
 
 
@@ -108,8 +114,9 @@ def write_contact_sheet(data: LabelledSet, path: Path) -> None:
     if not pictured:
         raise InputError(f"{path}: the data set has no images to draw")
     chosen = np.unique(np.linspace(0, len(pictured) - 1, SHEET_IMAGES).round().astype(int))
-    pictures = [
-        (sample.name, draw_boxes(read_image(image), sample.labels or Labels(), SHEET_CELL))
-        for sample, image in (pictured[index] for index in chosen)
-    ]
+    pictures = []
+    for sample, image in (pictured[index] for index in chosen):
+        with Raster(image) as raster:
+            picture = draw_raster(raster, sample.labels or Labels(), SHEET_CELL, enlarge=True)
+        pictures.append((sample.name, picture))
     write_image(path, contact_sheet(pictures, data.classes))

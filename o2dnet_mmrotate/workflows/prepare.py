@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 
 import cv2
@@ -18,8 +18,10 @@ from ..core.files import write_text
 from ..formats.documents import read_json
 from ..formats.dota import write_class_list, write_dota
 from ..formats.folders import SCENE_LABELS, UNFINISHED
+from ..formats.imagery_file import read_imagery, write_imagery
 from ..formats.records import LabelledSet, Sample
-from ..rasters.images import read_image, rescaled, write_image
+from ..rasters.images import write_image
+from ..rasters.raster import Imagery, Raster, fit_limits
 from ..scenes.tiling import check_tiling, tile_grid
 from .progress import progress
 
@@ -34,6 +36,7 @@ class Tiling:
     size: int = 800
     overlap: int = 200
     scales: tuple[float, ...] = (1.0,)
+    bands: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,10 @@ def prepare(data: LabelledSet, out: Path, tiling: Tiling, workers: int | None = 
         raise InputError("the data set has no images to cut")
     _claim(out, tiling)
     (out / UNFINISHED).touch()
+    if not (out / RECORDS / jobs[0].split).exists():  # a rerun keeps the first run's scaling
+        fitted = [job.image for job in jobs if job.split == jobs[0].split]
+        write_imagery(out, fit_limits(fitted, Imagery(tiling.bands)))
+    imagery = read_imagery(out)
     for gone in {*(out / RECORDS).glob("*/*.json")} - {job.record for job in jobs}:
         _remove_recorded(out, gone)
 
@@ -74,7 +81,7 @@ def prepare(data: LabelledSet, out: Path, tiling: Tiling, workers: int | None = 
     waiting.sort(key=lambda job: -job.image.stat().st_size)  # the workers then end together
     pool = ThreadPoolExecutor(workers or min(os.cpu_count() or 1, MAX_DEFAULT_WORKERS))
     try:
-        done = pool.map(lambda job: _cut(job, data.classes, tiling), waiting)
+        done = pool.map(lambda job: _cut(job, data.classes, tiling, imagery), waiting)
         list(progress(done, "scene", len(waiting)))
     finally:
         pool.shutdown(cancel_futures=True)
@@ -86,7 +93,7 @@ def prepare(data: LabelledSet, out: Path, tiling: Tiling, workers: int | None = 
 def _claim(out: Path, tiling: Tiling) -> None:
     """Never mix tiles with other files, or with tiles cut in another way."""
     path = out / RECORDS / "settings.json"
-    settings = {"format_version": FORMAT_VERSION, **asdict(tiling), "scales": list(tiling.scales)}
+    settings = json.loads(json.dumps({"format_version": FORMAT_VERSION, **asdict(tiling)}))
     if path.exists():
         if (earlier := read_json(path)) != settings:
             raise InputError(f"{out}: holds tiles cut with {earlier}; give another --out")
@@ -120,34 +127,38 @@ def _remove_recorded(out: Path, record: Path) -> None:
         record.unlink()
 
 
-def _cut(job: Job, classes: tuple[str, ...], tiling: Tiling) -> None:
-    pixels, scene, labels = read_image(job.image), job.sample.name, job.sample.labels
-    size_wh = (pixels.shape[1], pixels.shape[0])
-    grids = {scale: tile_grid(size_wh, tiling.size, tiling.overlap, scale) for scale in tiling.scales}
-    names = [tile.name(scene) for grid in grids.values() for tile in grid]
-    files = [f"{job.split}/images/{name}.png" for name in names]
-    if labels is not None:
-        files += [f"{job.split}/annfiles/{name}.txt" for name in names]
-        files.append(f"{job.split}/{SCENE_LABELS}/{scene}.txt")
-
-    # The files are recorded first and the fingerprint last, so a rerun can clear a part-cut scene.
-    _remove_recorded(job.out, job.record)
-    write_text(job.record, json.dumps({"files": files, "fingerprint": None}))
-    folder = job.out / job.split
-    (folder / "annfiles").mkdir(parents=True, exist_ok=True)
-    for scale, grid in grids.items():
-        resized = rescaled(pixels, scale)
-        for tile in grid:
-            name = tile.name(scene)
-            write_image(folder / "images" / f"{name}.png", _padded(tile.crop(resized), tiling.size))
+def _cut(job: Job, classes: tuple[str, ...], tiling: Tiling, imagery: Imagery) -> None:
+    scene, labels, folder = job.sample.name, job.sample.labels, job.out / job.split
+    with Raster(job.image, imagery) as raster:
+        tiles = {
+            tile.name(scene): tile
+            for scale in tiling.scales
+            for tile in tile_grid(raster.size_wh, tiling.size, tiling.overlap, scale)
+        }
+        files = [f"{job.split}/images/{name}.png" for name in tiles]
+        if labels is not None:
+            files += [f"{job.split}/annfiles/{name}.txt" for name in tiles]
+            files.append(f"{job.split}/{SCENE_LABELS}/{scene}.txt")
+        # Files are recorded first and the fingerprint last, so a rerun can clear a part-cut scene.
+        _remove_recorded(job.out, job.record)
+        write_text(job.record, json.dumps({"files": files, "fingerprint": None}))
+        (folder / "annfiles").mkdir(parents=True, exist_ok=True)
+        for name, tile in tiles.items():
+            pixels = raster.read(*astuple(tile))
+            write_image(folder / "images" / f"{name}.png", _padded(pixels, tiling.size))
             if labels is not None:
-                write_dota(folder / "annfiles" / f"{name}.txt", tile.labels_from(labels, size_wh), classes)
+                seen = tile.labels_from(labels, raster.size_wh)
+                write_dota(folder / "annfiles" / f"{name}.txt", seen, classes)
     if labels is not None:
         write_dota(folder / SCENE_LABELS / f"{scene}.txt", labels, classes)
     write_text(job.record, json.dumps({"files": files, "fingerprint": _fingerprint(job, classes)}))
 
 
-def _padded(pixels: Pixels, size: int) -> Pixels:
+def _padded(pixels: Pixels | None, size: int) -> Pixels:
     """Stock pipelines resize tiles to one size, which would enlarge a small scene's objects."""
+    if pixels is None:
+        return np.zeros((size, size, 3), np.uint8)
     below, right = size - pixels.shape[0], size - pixels.shape[1]
-    return np.asarray(cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT, value=PADDING))
+    return np.asarray(
+        cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT, value=PADDING)
+    )

@@ -9,7 +9,17 @@ from typing import Any
 from tqdm import tqdm
 
 
-def progress(items: Iterable[Any] | None, unit: str, total: int | None = None) -> Any:
+class Bar(tqdm):
+    def reach(self, done: int, total: int) -> None:
+        self.total = total
+        self.update(done - self.n)
+
+
+def progress(
+    items: Iterable[Any] | None, unit: str, total: int | None = None, *, leave: bool = True
+) -> Any:
     """A bar that appears after a second, and writes seldom into a log file."""
     interval = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(items, total=total, unit=unit, delay=1, mininterval=interval, maxinterval=60)
+    return Bar(
+        items, total=total, unit=unit, leave=leave, delay=1, mininterval=interval, maxinterval=60
+    )

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.files import read_text
+from ..core.files import check_writable, read_text
 from ..core.objects import CUT, Detections, Labels
 from ..core.quads import uncross
 from ..formats.classes import class_indices, class_key, distinct
@@ -20,9 +20,11 @@ from ..formats.icdar import read_icdar_results
 from ..formats.reading import read_labelled_set
 from ..formats.records import LabelledSet, Sample
 from ..formats.rows import numbered_lines
-from ..rasters.images import image_size_wh
+from ..rasters.raster import image_size_wh
+from ..reports.page import write_report
 from ..reports.tables import dota_protocol, dota_table, icdar_table
 from ..scenes.tiling import as_shown, scene_of
+from ..scoring.analysis import analyse
 from ..scoring.dota import score_dota
 from ..scoring.icdar import score_icdar
 
@@ -47,7 +49,9 @@ class Report:
     notes: list[str]
 
 
-def score_task1(truth: Truth, results: Path) -> Report:
+def score_task1(truth: Truth, results: Path, page: Path | None = None) -> Report:
+    if page:
+        check_writable(page)
     files = list(read_class_results(results))
     if not files:
         raise InputError(f"{results}: holds no Task1_<class>.txt file")
@@ -60,7 +64,13 @@ def score_task1(truth: Truth, results: Path) -> Report:
     classes = distinct([*data.classes, *(file.name for file in files)])
     tiles = any(scene_of(name) != name for name in samples)
     labels = {name: _scored_labels(sample) for name, sample in samples.items()}
-    scores = score_dota(labels, _by_image(files, classes, labels), classes)
+    scores = score_dota(labels, _by_image(files, classes, labels, ranks=True), classes)
+    if page:
+        analysis = analyse(labels, _by_image(files, classes, labels, ranks=False), classes)
+        images = {name: sample.image for name, sample in samples.items() if sample.image}
+        write_report(
+            page, f"Scores of {results.name}", replace(analysis, scores=scores), images, tiles=tiles
+        )
     answered = {class_key(file.name) for file in files}
     if silent := [name for name in scores.per_class if class_key(name) not in answered]:
         notes.append(f"no results file for {', '.join(silent)}: counted as AP 0")
@@ -76,7 +86,9 @@ def score_task1(truth: Truth, results: Path) -> Report:
 
 def score_text(truth: Truth, results: Path) -> Report:
     found = read_icdar_results(results)
-    _, samples, notes = _select(truth, results, {name: f"{results}/res_{name}.txt" for name in found})
+    _, samples, notes = _select(
+        truth, results, {name: f"{results}/res_{name}.txt" for name in found}
+    )
     scores = score_icdar({name: _scored_labels(item) for name, item in samples.items()}, found)
     figures = {**scores.summary, "protocol": "ICDAR 2015", **asdict(scores)}
     return Report(figures, icdar_table(scores), notes)
@@ -135,17 +147,21 @@ def _splits_holding(names: Collection[str], splits: dict[str, dict[str, Sample]]
 
 
 def _by_image(
-    files: list[ClassResults], classes: tuple[str, ...], wanted: Collection[str]
+    files: list[ClassResults], classes: tuple[str, ...], wanted: Collection[str], *, ranks: bool
 ) -> dict[str, Detections]:
     indices = class_indices(classes)
-    labels = np.repeat([indices[class_key(file.name)] for file in files], [len(file.scores) for file in files])
+    labels = np.repeat(
+        [indices[class_key(file.name)] for file in files], [len(file.scores) for file in files]
+    )
     corners = uncross(np.concatenate([file.coordinates for file in files]).reshape(-1, 4, 2))
-    # AP depends on order alone. Ranks for scores keep ties in file order once rows are regrouped.
-    ranks = np.empty(len(labels))
-    ranks[np.argsort(-np.concatenate([file.scores for file in files]), kind="stable")] = -np.arange(len(labels))
+    scores = np.concatenate([file.scores for file in files])
+    if (
+        ranks
+    ):  # AP depends on order alone, and ranks keep ties in file order once rows are regrouped
+        scores[np.argsort(-scores, kind="stable")] = -np.arange(len(scores))
     rows: dict[str, list[int]] = {name: [] for name in wanted}
     for row, image in enumerate(image for file in files for image in file.images):
         if image in rows:
             rows[image].append(row)
-    found = Detections(classes, corners, labels, ranks)
+    found = Detections(classes, corners, labels, scores)
     return {image: found[np.array(members, dtype=np.int64)] for image, members in rows.items()}

@@ -10,7 +10,7 @@ from ..core.errors import InputError
 from ..detector import Detector
 from ..formats.folders import Folders, stem_key
 from ..formats.submission import Submission
-from ..rasters.images import image_size_wh
+from ..rasters.raster import image_size_wh
 from ..scenes.tile_results import (
     TiledScene,
     load_tiled_scenes,
@@ -41,7 +41,8 @@ def submit(
         for name, path in progress(paths.items(), "scene"):
             origin = f"{run} {path.stat().st_size} {path.stat().st_mtime_ns}"
             if name not in saved or saved[name].origin != origin:
-                found = detector.detect_tiles(path, scales=scales)
+                with detector.open(path) as raster:
+                    found = detector.scan(raster, scales=scales)
                 saved[name] = TiledScene(found.tiles, found.detections, origin)
             scenes[name] = saved[name]
     finally:

@@ -59,7 +59,9 @@ def _group(rng: np.random.Generator, name: str, size: int) -> FloatArray:
     return np.column_stack([centres, np.tile([length, width, angle], (len(centres), 1))])
 
 
-def write_generated_set(root: Path, counts: dict[str, int], *, size: int = 256, seed: int = 0) -> None:
+def write_generated_set(
+    root: Path, counts: dict[str, int], *, size: int = 256, seed: int = 0
+) -> None:
     """``counts`` gives each split's number of scenes. The layout is DOTA's."""
     rng = np.random.default_rng(seed)
     for split, count in counts.items():

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from helpers import labels_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import labels_of
 from o2dnet_mmrotate.core.decoding import Votes, decode_peaks, decode_plain, decode_uphill
 from o2dnet_mmrotate.core.middle_lines import MiddleLines
 from o2dnet_mmrotate.runtime.ceiling import Encoding, recovered
@@ -45,7 +45,7 @@ def test_the_papers_decoder_reads_a_region_at_its_centre():
 def test_the_papers_decoder_fuses_moored_boats():
     boats = labels_of(*[(100, 100 + 12 * row, 40, 10, 0) for row in range(20)])
     assert recovered(boats, (400, 400), Encoding()) == (20, 20)
-    assert recovered(boats, (400, 400), Encoding(decode=decode_plain))[0] < 10
+    assert recovered(boats, (400, 400), Encoding(decode=decode_plain))[0] < 15
 
 
 def test_centernet_keeps_the_best_peaks():

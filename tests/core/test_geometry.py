@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import shapely
 import torch
+from helpers import corners_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import corners_of
 from o2dnet_mmrotate.core.middle_lines import MiddleLines
 from o2dnet_mmrotate.core.overlap import find_overlaps, paired_iou, shared_area
 from o2dnet_mmrotate.core.quads import area, contains, is_crossed, rboxes_to_corners, uncross

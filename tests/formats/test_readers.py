@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
+from helpers import write_files
 from PIL import Image
 
-from helpers import write_files
 from o2dnet_mmrotate.core.errors import InputError
 from o2dnet_mmrotate.core.quads import area, corners_to_hboxes
 from o2dnet_mmrotate.formats.reading import read_labelled_set
@@ -80,7 +80,10 @@ BAD = {
     "extra column": ({"a.txt": f"{ROW} ship 0 1"}, "a.txt:1: expected at most 10"),
     "utf-16": ({"a.txt": f"{ROW} ship".encode("utf-16")}, "a.txt:1: not UTF-8"),
     "unknown": ({"a.txt": f"{ROW} crane", "classes.txt": "ship"}, "a.txt:1: unknown class 'crane'"),
-    "yolo class": ({"a.txt": f"4{YOLO_ROW[1:]}", "classes.txt": "ship"}, "a.txt:1: unknown class 4"),
+    "yolo class": (
+        {"a.txt": f"4{YOLO_ROW[1:]}", "classes.txt": "ship"},
+        "a.txt:1: unknown class 4",
+    ),
     "two images": ({"a.txt": "", "a.jpg": IMAGE}, "have the same stem"),
     "two label files": ({"a.txt": "", "a.xml": "<annotation/>"}, "stand for the same image"),
     "cut-off xml": ({"a.xml": "<annotation>\n<object>"}, "a.xml:2: not valid XML"),
@@ -106,10 +109,13 @@ def test_images_pair_by_stem_whatever_their_suffix_and_name(tmp_path):
     files = {f"train/images/{name}": IMAGE for name in images}
     files.update({
         "train/labelTxt/e\u0301 1.5__x.txt": f"{ROW} Tug", "train/labelTxt/b.txt": f"{ROW} tug",
-        "train/labelTxt/background.txt": "", "train/labelTxt/._b.txt": b"\xff", "notes.txt": "hello",
+        "train/labelTxt/background.txt": "", "train/labelTxt/._b.txt": b"\xff",
+        "notes.txt": "hello",
     })  # fmt: skip
     data = read_labelled_set(write_files(tmp_path, files))
-    counts = {item.name: None if item.labels is None else len(item.labels) for item in data.samples()}
+    counts = {
+        item.name: None if item.labels is None else len(item.labels) for item in data.samples()
+    }
     assert counts == {"é 1.5__x": 1, "b": 1, "background": 0, "unlabelled": None}
     assert data.classes == ("tug",)
 
@@ -125,7 +131,9 @@ def test_images_pair_by_stem_whatever_their_suffix_and_name(tmp_path):
 )
 def test_yolo_layouts_are_found_despite_stale_paths(tmp_path, paths, images, labels):
     files = {f"{images}/a.png": IMAGE, f"{images}/b.png": IMAGE, f"{labels}/a.txt": YOLO_ROW}
-    files.update({"data.yaml": f"{paths}\nnames: [no]", "list.txt": "./images/all/a.png\nimages/all/b.png"})
+    files.update(
+        {"data.yaml": f"{paths}\nnames: [no]", "list.txt": "./images/all/a.png\nimages/all/b.png"}
+    )
     data = read_labelled_set(write_files(tmp_path, files))
     ship, background = data.splits["train"]
     assert (data.classes, len(background.labels)) == (("no",), 0)
@@ -147,7 +155,9 @@ def test_a_raw_dota_download_reads_v1_unless_told_otherwise(tmp_path):
 
 def test_icdar_transcriptions_may_hold_commas_and_hashes_mark_ignored(tmp_path):
     quad = ROW.replace(" ", ",")
-    write_files(tmp_path, {"img_1.png": IMAGE, "gt_img_1.txt": f"{quad},1,000\n{quad},###\n{quad},a,###"})
+    write_files(
+        tmp_path, {"img_1.png": IMAGE, "gt_img_1.txt": f"{quad},1,000\n{quad},###\n{quad},a,###"}
+    )
     assert next(read_labelled_set(tmp_path).samples()).labels.difficulty.tolist() == [0, 3, 0]
 
 
@@ -161,7 +171,19 @@ def test_yolo_labels_follow_a_photographs_orientation(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "kind", "images", "objects"),
-    REAL_COUNTS,
+    [
+        ("ssdd", "dota", 1160, 2587),
+        ("dota-scenes", "dota", 8, 1109),
+        ("dota-dense", "dota", 9, 1104),
+        ("dota-halfscale-tiles", "dota", 8, 938),
+        ("dota-split-tiles", "dota", 4, 355),
+        ("dota8", "yolo", 8, 133),
+        ("ucas-aod", "ucas-aod", 4, 69),
+        ("rolabelimg", "voc-xml", 3, 10),
+        ("labelme", "labelme", 4, 17),
+        ("icdar2015", "icdar", 250, 1044),
+        ("coco-tiny", "coco", 100, 842),
+    ],
 )
 def test_real_samples_read_right(o2dnet, real_data, name, kind, images, objects):
     report = o2dnet("inspect", real_data / name, "--json").json

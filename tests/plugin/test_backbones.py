@@ -1,11 +1,10 @@
 import pytest
 import torch
+from helpers import CONFIGS
 from mmengine.config import Config
 from mmengine.hub import get_config
 from mmengine.model import convert_sync_batchnorm
 from mmrotate.registry import MODELS
-
-from helpers import CONFIGS
 
 
 def build(backbone, neck=None, **head):
@@ -34,7 +33,7 @@ ONE_STACK = dict(
         (ONE_STACK, None, 4),
         (timm("mobilenetv4_conv_small", frozen_stride=4), None, 4),
         (timm("convnext_atto", min_stride=8), None, 8),
-        (timm("swin_tiny_patch4_window7_224", max_stride=8, options=dict(strict_img_size=False)), None, 4),
+        (timm("swin_tiny_patch4_window7_224", max_stride=8, any_size=True), None, 4),
     ],
 )
 def test_any_backbone_fits_and_leaves_no_trainable_weight_unused(backbone, neck, stride):
@@ -70,7 +69,7 @@ def test_sync_batch_norm_does_not_change_what_a_timm_model_computes():
 @pytest.fixture(scope="module")
 def cornernet(tmp_path_factory):
     config = get_config("mmdet::cornernet/cornernet_hourglass104_8xb6-210e-mstest_coco.py")
-    weights = MODELS.build(config.model).state_dict()
+    weights = MODELS.build({**config.model, "_scope_": "mmdet"}).state_dict()
     for tensor in weights.values():
         tensor.add_(3)  # unlike any initial value
     path = tmp_path_factory.mktemp("cornernet") / "cornernet.pth"

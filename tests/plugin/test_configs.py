@@ -7,12 +7,12 @@ import zipfile
 import pytest
 import torch
 import yaml
+from helpers import CONFIGS, ROOT, write_files
 from mmdet.datasets import CocoDataset
 from mmengine.config import Config
 from mmengine.runner import Runner
 from mmrotate.registry import DATASETS
 
-from helpers import CONFIGS, ROOT, write_files
 from o2dnet_mmrotate import Detector
 from o2dnet_mmrotate.formats.classes import DOTA_V1
 from o2dnet_mmrotate.plugin.engine.configs import encoding_of
@@ -28,7 +28,9 @@ def coco_json(with_labels):
     document = dict(
         info={},
         images=[dict(id=1, file_name="a.png", width=96, height=64)],
-        categories=[dict(id=n + 1, name=name) for n, name in enumerate(CocoDataset.METAINFO["classes"])],
+        categories=[
+            dict(id=n + 1, name=name) for n, name in enumerate(CocoDataset.METAINFO["classes"])
+        ],
     )
     labels = [dict(id=1, iscrowd=0, **box), dict(id=2, iscrowd=1, **box)]
     return json.dumps({**document, "annotations": labels} if with_labels else document)
@@ -70,16 +72,22 @@ def shrunk(path, work_dir):
     for step in config.train_dataloader.dataset.pipeline:
         if step.type == "ObjectMosaic":
             step.size = 128
-    for loader in filter(None, [config.train_dataloader, config.val_dataloader, config.test_dataloader]):
+    for loader in filter(
+        None, [config.train_dataloader, config.val_dataloader, config.test_dataloader]
+    ):
         loader.update(batch_size=2, num_workers=0)
     config.train_cfg.update(max_iters=2, val_begin=3)
-    config.merge_from_dict(dict(work_dir=str(work_dir), log_level="ERROR", experiment_name=path.stem))
+    config.merge_from_dict(
+        dict(work_dir=str(work_dir), log_level="ERROR", experiment_name=path.stem)
+    )
     config.default_hooks.checkpoint.save_optimizer = False
     return config
 
 
 @pytest.mark.parametrize("path", ALL, ids=lambda path: path.stem)
-def test_config_trains_predicts_and_leaves_a_checkpoint_that_opens(path, workspace, tmp_path, monkeypatch):
+def test_config_trains_predicts_and_leaves_a_checkpoint_that_opens(
+    path, workspace, tmp_path, monkeypatch
+):
     monkeypatch.chdir(workspace)
     config = shrunk(path, tmp_path)
     if "coco" in path.stem:  # 80 classes of foreground would take long to decode
@@ -91,7 +99,10 @@ def test_config_trains_predicts_and_leaves_a_checkpoint_that_opens(path, workspa
     assert 0 < runner.message_hub.get_scalar("train/loss").current() < float("inf")
     figures = runner.test()
     if "testdev" in path.stem:
-        assert json.loads((workspace / "work_dirs/coco_testdev.bbox.json").read_text())[0]["image_id"] == 1
+        assert (
+            json.loads((workspace / "work_dirs/coco_testdev.bbox.json").read_text())[0]["image_id"]
+            == 1
+        )
     else:
         assert {"dota/map_11point", "icdar/f1", "coco/bbox_mAP"} & figures.keys()
     if "submission" in path.stem:
@@ -101,7 +112,9 @@ def test_config_trains_predicts_and_leaves_a_checkpoint_that_opens(path, workspa
     batch = next(iter(runner.test_dataloader))
     with torch.no_grad():
         expected = runner.model.eval().test_step({key: part[:1] for key, part in batch.items()})[0]
-    found = Detector.load(tmp_path / "iter_2.pth", device="cpu").detect(expected.img_path)
+    found = Detector.load(tmp_path / "iter_2.pth", device="cpu").detect(
+        expected.img_path, min_score=0
+    )
     assert len(found) > 0
     assert found.scores[0] == pytest.approx(float(expected.pred_instances.scores[0]), rel=0.02)
     shutil.rmtree(tmp_path)
@@ -125,7 +138,10 @@ def test_one_variable_points_at_existing_tiles_and_val_is_cut_by_scene(tmp_path,
         files[f"trainval/annfiles/{tile}.txt"] = f"{QUAD} ship 0"
     monkeypatch.setenv("DOTA_TILES", str(write_files(tmp_path, files)))
     config = Config.fromfile(CONFIGS / "o2dnet_hg104_dota.py")
-    train, val = (DATASETS.build(loader.dataset) for loader in (config.train_dataloader, config.val_dataloader))
+    train, val = (
+        DATASETS.build(loader.dataset)
+        for loader in (config.train_dataloader, config.val_dataloader)
+    )
 
     def scenes(dataset):
         return {dataset.get_data_info(n)["img_id"].split("__")[0] for n in range(len(dataset))}

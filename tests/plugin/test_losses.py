@@ -48,7 +48,9 @@ def test_gaussian_term_matches_hand_worked_values():
         return math.sqrt(1 - similarity + 1e-4) - 0.01
 
     along, across = 16 / 3 + 0.02, 1 / 3 + 0.02
-    assert term(TRUTH + torch.tensor([2.0, 0])) == pytest.approx(distance(math.exp(-4 / along / 8)), 1e-5)
+    assert term(TRUTH + torch.tensor([2.0, 0])) == pytest.approx(
+        distance(math.exp(-4 / along / 8)), 1e-5
+    )
     turned = math.sqrt(along * across) / ((along + across) / 2)
     assert term(TRUTH.flip(2)) == pytest.approx(distance(turned), 1e-5)
 
@@ -57,7 +59,9 @@ def test_order_free_accepts_all_eight_orders_and_ordered_only_one():
     assert len({tuple(order) for order in ENDPOINT_ORDERS}) == 8
     for order in ENDPOINT_ORDERS:
         assert values(LineLoss(order_free=True), TRUTH[:, order])["loss_position"] == 0
-        assert (values(LineLoss(), TRUTH[:, order])["loss_position"] == 0) == (order == [0, 1, 2, 3])
+        assert (values(LineLoss(), TRUTH[:, order])["loss_position"] == 0) == (
+            order == [0, 1, 2, 3]
+        )
 
 
 @pytest.mark.parametrize("size", [(3, 3), (40, 10), (100, 100), (900, 12)])
@@ -88,12 +92,17 @@ def test_each_object_weighs_the_same_however_many_cells_it_has():
     head = MiddleLineHead(num_classes=1, in_channels=1, num_branches=1)
     logits = torch.zeros(1, 1, 1, 8, 8, requires_grad=True)
     batch = [objects((10, 10, 12, 12, 0), (26, 26, 3, 3, 0))]
-    head.loss_by_feat([logits], [torch.zeros(1, 1, 8, 8)], batch, [{}])["loss_intersection"].backward()
+    head.loss_by_feat([logits], [torch.zeros(1, 1, 8, 8)], batch, [{}])[
+        "loss_intersection"
+    ].backward()
     pull = logits.grad[0, 0, 0]
     assert float(pull[1:4, 1:4].sum()) == pytest.approx(float(pull[6, 6]))
 
 
-@pytest.mark.parametrize("boxes", [[], [(9, 9, 0, 0, 0), (20, 9, 8, 0, 1)], [(16, 16, 20, 1e-4, 1)], [(16, 16, 20, 9, 1)]])
+@pytest.mark.parametrize(
+    "boxes",
+    [[], [(9, 9, 0, 0, 0), (20, 9, 8, 0, 1)], [(16, 16, 20, 1e-4, 1)], [(16, 16, 20, 9, 1)]],
+)
 @pytest.mark.parametrize("bias", [-100.0, 100.0])
 @pytest.mark.parametrize("bf16", [False, True])
 def test_extremes_give_finite_fp32_losses_and_a_gradient_for_every_parameter(boxes, bias, bf16):
@@ -112,7 +121,9 @@ def test_extremes_give_finite_fp32_losses_and_a_gradient_for_every_parameter(box
 
 def test_muon_evens_out_singular_values():
     matrix = torch.diag(torch.tensor([1.0, 0.3, 0.05])) @ torch.eye(3, 7)
-    assert torch.linalg.svdvals(orthogonalised(matrix.T)).tolist() == pytest.approx([1] * 3, abs=0.35)
+    assert torch.linalg.svdvals(orthogonalised(matrix.T)).tolist() == pytest.approx(
+        [1] * 3, abs=0.35
+    )
 
 
 def test_muon_resumes_exactly():

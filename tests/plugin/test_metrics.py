@@ -2,8 +2,8 @@ import zipfile
 
 import pytest
 import torch
-
 from helpers import write_files
+
 from o2dnet_mmrotate.core.errors import InputError
 from o2dnet_mmrotate.plugin.engine import metrics
 from o2dnet_mmrotate.plugin.engine.metrics import DOTASceneMetric, ICDAR2015Metric
@@ -37,14 +37,17 @@ def said(monkeypatch):
 
 def two_views(root):
     box, moved = [650, 10, 700, 30], [50, 10, 100, 30]
-    return [sample(root, "a__b__1__0___0", [box], [box]), sample(root, "a__b__1__600___0", [moved], [moved])]
+    return [
+        sample(root, "a__b__1__0___0", [box], [box]),
+        sample(root, "a__b__1__600___0", [moved], [moved]),
+    ]
 
 
 def test_tiles_are_stitched_and_scored_on_the_scenes_labels(tmp_path, said):
     rows = "650 10 700 10 700 30 650 30 ship 0\n9 9 30 9 30 30 9 30 ship 0"
     write_files(tmp_path, {"scene_labels/a__b.txt": rows})
     assert evaluate(DOTASceneMetric(), two_views(tmp_path))["dota/map_area"] == 0.5
-    assert "1 whole scenes" in said[0]
+    assert "1 whole images" in said[0]
 
 
 def test_without_scene_labels_it_scores_tiles_and_says_so(tmp_path, said):
@@ -75,7 +78,10 @@ def test_a_failed_merge_costs_no_inference(tmp_path, monkeypatch, o2dnet):
 
 def test_the_icdar_metric_scores_what_it_submits(tmp_path):
     box = [10, 10, 50.4, 30]
-    samples = [sample(tmp_path, "img_1", [box], [box]), sample(tmp_path, "img_2", [box], [box], 0.2)]
+    samples = [
+        sample(tmp_path, "img_1", [box], [box]),
+        sample(tmp_path, "img_2", [box], [box], 0.2),
+    ]
     figures = evaluate(ICDAR2015Metric(submission=str(tmp_path / "out.zip")), samples)
     assert figures == pytest.approx({"icdar/precision": 1, "icdar/recall": 0.5, "icdar/f1": 2 / 3})
     archive = zipfile.ZipFile(tmp_path / "out.zip")

@@ -1,9 +1,9 @@
 import cv2
 import numpy as np
 import pytest
+from helpers import corners_of, write_files
 from mmrotate.structures.bbox import QuadriBoxes
 
-from helpers import corners_of, write_files
 from o2dnet_mmrotate.plugin.data.dataset import OrientedDataset
 from o2dnet_mmrotate.plugin.data.transforms import ObjectMosaic
 
@@ -16,10 +16,17 @@ def test_mosaic_labels_stay_on_their_objects(offset):
     mosaic = ObjectMosaic(size=256, scale=0.8, object_share=1, label_offset=offset)
     np.random.seed(0)
     for _ in range(10):
-        sample = dict(img=image, gt_bboxes=boxes, gt_bboxes_labels=np.array([0]), gt_ignore_flags=np.array([False]))
+        sample = dict(
+            img=image,
+            gt_bboxes=boxes,
+            gt_bboxes_labels=np.array([0]),
+            gt_ignore_flags=np.array([False]),
+        )
         result = mosaic(sample)
         labelled = result["gt_bboxes"].numpy().reshape(-1, 4, 2).mean(1) + np.multiply(offset, 0.8)
-        count, _, _, centres = cv2.connectedComponentsWithStats(np.uint8(result["img"][..., 0] > 50))
+        count, _, _, centres = cv2.connectedComponentsWithStats(
+            np.uint8(result["img"][..., 0] > 50)
+        )
         assert len(labelled) == 4
         if count == 5:  # none touch
             assert np.abs(centres[1:, None] + 0.5 - labelled).max(2).min(0).max() < 0.6

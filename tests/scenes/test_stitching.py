@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from helpers import detections_of, labels_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import detections_of, labels_of
 from o2dnet_mmrotate.core.objects import CUT, Detections
 from o2dnet_mmrotate.core.windows import trimmed, visible_share
 from o2dnet_mmrotate.formats.reading import read_labelled_set
@@ -55,7 +55,10 @@ def test_each_object_comes_back_once_and_whole(case, scales):
 
 def test_the_whole_view_gives_the_box_and_the_score():
     tiles = tile_grid((1400, 800), 800, 200)
-    fragment, whole = detections_of((712, 300, 174, 44, 2), scores=0.99), detections_of((170, 300, 300, 40, 0), scores=0.6)
+    fragment, whole = (
+        detections_of((712, 300, 174, 44, 2), scores=0.99),
+        detections_of((170, 300, 300, 40, 0), scores=0.6),
+    )
     found = stitch(tiles, [fragment, whole])
     assert found.rboxes == pytest.approx(np.array([[770, 300, 300, 40, 0]]))
     assert found.scores.tolist() == [0.6]
@@ -116,5 +119,5 @@ def test_validation_never_starves_training():
         return Sample(name, None, labels_of(*[(0, 0, 4, 4, 0)] * count, labels=label))
 
     samples = [scene("marina", 500), scene("rare", 1, 1), scene("a", 20), scene("b", 20)]
-    assert [sample.name for sample in hold_out(samples, 0.1)[1]] in (["a"], ["b"])
-    assert hold_out(samples[:1], 0.1)[1] == []
+    assert hold_out(samples, [sample.name for sample in samples], 0.1) in ({"a"}, {"b"})
+    assert hold_out(samples[:1], ["marina"], 0.1) == set()

@@ -2,8 +2,8 @@ import json
 import shutil
 
 import pytest
-
 from helpers import detections_of, labels_of, write_files
+
 from o2dnet_mmrotate.scoring.dota import score_dota
 from o2dnet_mmrotate.scoring.icdar import score_icdar
 
@@ -23,7 +23,9 @@ def test_hit_duplicate_hit_gives_hand_worked_aps():
 
 
 def test_a_recall_of_three_tenths_misses_the_devkits_fourth_point():
-    assert ship_score(labels_of(*BOXES), detections_of(*BOXES[:3])).ap50_11point == pytest.approx(3 / 11)
+    assert ship_score(labels_of(*BOXES), detections_of(*BOXES[:3])).ap50_11point == pytest.approx(
+        3 / 11
+    )
 
 
 def test_a_match_needs_an_overlap_strictly_above_the_threshold():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ from mmrotate.registry import DATASETS
 from ...core.errors import InputError
 from ...core.objects import DIFFICULT, IGNORED, Labels
 from ...formats.classes import dota_classes
+from ...formats.imagery_file import read_imagery
 from ...formats.reading import read_labelled_set
 from ...formats.records import SPLITS, Sample
 from ...scenes.holdout import hold_out
+from ...scenes.tiling import scene_of
 
 
 @DATASETS.register_module()
@@ -27,7 +30,7 @@ class OrientedDataset(BaseDataset):
         data_root: The data set's folder, above its splits.
         split: ``train``, ``val``, ``trainval`` or ``test``.
         val_share: Where the data has no val, this share of train is cut for it, by scene.
-        dota_version: ``1.0``, ``1.5`` or ``2.0``: that version's classes, unless ``metainfo`` has some.
+        dota_version: ``1.0``, ``1.5`` or ``2.0``: use that version's classes.
         label_folder: Where there are several sets of labels, part of the wanted folder's path.
         train_on_difficult: Otherwise difficult objects are neither target nor background.
         repeat_crowded: List an image of n objects √n times, for pipelines that take one crop.
@@ -76,6 +79,7 @@ class OrientedDataset(BaseDataset):
             splits=splits,
         )
         self._metainfo["classes"] = data.classes
+        self._metainfo["imagery"] = asdict(read_imagery(Path(self.data_root)))
         for problem in data.problems:
             print_log(problem, "current", logging.WARNING)
         return {
@@ -92,7 +96,9 @@ class OrientedDataset(BaseDataset):
         if self.split == "trainval" or splits["val"]:
             return splits["train"] + (splits["val"] if self.split == "trainval" else [])
         labelled = [sample for sample in splits["train"] if sample.labels is not None]
-        train, val = hold_out(labelled, self.val_share)
+        held = hold_out(labelled, [scene_of(sample.name) for sample in labelled], self.val_share)
+        train = [sample for sample in labelled if scene_of(sample.name) not in held]
+        val = [sample for sample in labelled if scene_of(sample.name) in held]
         if self.split == "val" and not val:
             raise InputError(
                 f"{self.data_root}: has no val split, and none can be cut from train; switch "

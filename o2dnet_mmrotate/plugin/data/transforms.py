@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from mmrotate.structures.bbox import QuadriBoxes
 from ...core.arrays import BoolArray, FloatArray, IntArray, Pixels
 from ...core.quads import area, boxes_to_corners
 from ...core.windows import labels_in_window
+from ...rasters.raster import read_image
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,18 @@ class Boxes:
     def store(self, results: dict) -> dict:
         results["gt_bboxes"] = QuadriBoxes(self.corners.reshape(-1, 8).astype(np.float32))
         results["gt_bboxes_labels"], results["gt_ignore_flags"] = self.labels, self.ignored
+        return results
+
+
+@TRANSFORMS.register_module()
+class LoadRaster(BaseTransform):
+    """Read an image as detection will, whatever its bands and depth, in MM's BGR order."""
+
+    def transform(self, results: dict) -> dict:
+        image = cv2.cvtColor(read_image(Path(results["img_path"])), cv2.COLOR_RGB2BGR)
+        results.update(
+            img=image, img_shape=image.shape[:2], ori_shape=image.shape[:2], scale_factor=(1.0, 1.0)
+        )
         return results
 
 

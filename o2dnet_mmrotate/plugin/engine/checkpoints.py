@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import io
 import pickle
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.registry import DefaultScope
 from mmengine.runner import Runner
+from mmengine.utils import apply_to
 from mmrotate.registry import HOOKS, MODELS
 
 from ...core.errors import InputError
-from ...runtime.settings import ModelSettings, Sizing
+from ...core.files import write_bytes
+from ...rasters.raster import Imagery
+from ...runtime.settings import SETTINGS_KEY, ModelSettings, Sizing
 
-SETTINGS_KEY = "o2dnet"  # in the checkpoint's ``meta``
 # Options that name files or code to load. A checkpoint has its weights, and needs none of them.
 LOADING_OPTIONS = {"init_cfg", "_scope_", "backbone_checkpoint"}
 
@@ -58,8 +62,10 @@ class ModelSettingsHook(Hook):
             )
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        metainfo = runner.train_dataloader.dataset.metainfo
         checkpoint["meta"][SETTINGS_KEY] = ModelSettings(
-            classes=tuple(runner.train_dataloader.dataset.metainfo["classes"]),
+            classes=tuple(metainfo["classes"]),
+            imagery=Imagery(**metainfo.get("imagery", {})),
             network=_without_loading(runner.cfg.to_dict()["model"]),
             sizing=sizing_of(runner.cfg),
             tile_size=self.tile_size,
@@ -68,6 +74,11 @@ class ModelSettingsHook(Hook):
         # The log's history is made of objects that safe loading refuses. Resuming needs none.
         hub = checkpoint["message_hub"]
         hub["log_scalars"] = {}
+        hub["runtime_info"] = apply_to(
+            hub["runtime_info"],
+            lambda value: isinstance(value, (np.generic, np.ndarray)),
+            lambda value: value.tolist(),
+        )
         hub["resumed_keys"] = dict.fromkeys(hub["runtime_info"], True)
 
 
@@ -97,6 +108,18 @@ def open_checkpoint(path: Path) -> tuple[torch.nn.Module, ModelSettings]:
     except (ValueError, TypeError, LookupError, RuntimeError, AssertionError) as error:
         raise InputError(f"{path}: cannot rebuild its network: {error!s:.300}") from None
     return model.eval(), settings
+
+
+def save_model(path: Path, weights: dict[str, torch.Tensor], settings: ModelSettings) -> None:
+    """A checkpoint for prediction alone, which ``mim test`` opens too."""
+    meta = {SETTINGS_KEY: settings.to_plain(), "dataset_meta": {"classes": settings.classes}}
+    save_weights(path, weights, meta=meta)
+
+
+def save_weights(path: Path, weights: dict[str, torch.Tensor], **more: Any) -> None:
+    file = io.BytesIO()  # torch's own writer reports a full disk as an internal error
+    torch.save({"state_dict": weights, **more}, file)
+    write_bytes(path, file.getvalue())
 
 
 def _without_loading(value: Any) -> Any:

@@ -28,7 +28,11 @@ class MuonAdamW(torch.optim.AdamW):
             raise ValueError("MuonAdamW takes no closure")
         for group in self.param_groups:
             for weight in group["params"]:
-                if weight.grad is not None and weight.ndim > 1 and min(weight.shape[:2]) >= MIN_WIDTH:
+                if (
+                    weight.grad is not None
+                    and weight.ndim > 1
+                    and min(weight.shape[:2]) >= MIN_WIDTH
+                ):
                     self._step_matrix(weight, weight.grad, group)
                     weight.grad = None  # so that AdamW passes over it
         return super().step()

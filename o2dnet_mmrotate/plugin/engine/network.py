@@ -11,7 +11,7 @@ from mmdet.structures import DetDataSample
 from ...core.arrays import Pixels
 from ...core.errors import InputError
 from ...core.objects import Detections
-from ...rasters.images import rescaled
+from ...runtime.devices import default_device
 from ..models.decoders import to_detections
 from .checkpoints import open_checkpoint
 
@@ -19,18 +19,16 @@ from .checkpoints import open_checkpoint
 class TorchNetwork:
     def __init__(self, path: Path, device: str | None = None) -> None:
         model, self.settings = open_checkpoint(path)
-        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        device = device or default_device(torch.cuda.device_count())
         try:
             self.model = model.to(device)
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"cannot use device {device!r}: {error}") from None
 
     @torch.inference_mode()
-    def __call__(self, pixels: Pixels) -> Detections:
-        scale = self.settings.sizing.factor((pixels.shape[1], pixels.shape[0]))
-        resized = rescaled(pixels, scale)
-        bgr = np.ascontiguousarray(resized.transpose(2, 0, 1)[::-1])  # as MM pipelines give it
-        meta = {"img_shape": resized.shape[:2], "scale_factor": (scale, scale)}
+    def __call__(self, pixels: Pixels, scale: float) -> Detections:
+        bgr = np.ascontiguousarray(pixels.transpose(2, 0, 1)[::-1])  # as MM pipelines give it
+        meta = {"img_shape": pixels.shape[:2], "scale_factor": (scale, scale)}
         batch = {"inputs": [torch.from_numpy(bgr)], "data_samples": [DetDataSample(metainfo=meta)]}
         (result,) = self.model.test_step(batch)  # type: ignore[operator]
         return to_detections(result.pred_instances.to_dict(), self.settings.classes)

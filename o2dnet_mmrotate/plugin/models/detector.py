@@ -67,7 +67,8 @@ class O2DNet(SingleStageDetector):
             "num_stacks": len(maps),
         }
         self.bbox_head = MODELS.build(_filled(bbox_head, measured, "bbox_head", source))
-        self.to(memory_format=torch.channels_last)
+        self.memory_format = _memory_format(self)
+        self.to(memory_format=self.memory_format)
 
     def init_weights(self) -> None:
         super().init_weights()
@@ -83,8 +84,7 @@ class O2DNet(SingleStageDetector):
             self.backbone.load_state_dict({name: weights[f"backbone.{name}"] for name in names})
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
-        # Convolutions are faster with channels last, on CPUs and on tensor cores.
-        images = batch_inputs.contiguous(memory_format=torch.channels_last)
+        images = batch_inputs.contiguous(memory_format=self.memory_format)
         return _finest(super().extract_feat(images))
 
     def _freeze_unused(self, maps: Sequence[Tensor]) -> None:
@@ -101,6 +101,16 @@ class O2DNet(SingleStageDetector):
         if not any("Checkpoint" in node.name() for node in seen):
             for weight in weights:
                 weight.requires_grad_(id(weight) in reached)
+
+
+def _memory_format(model: torch.nn.Module) -> torch.memory_format:
+    """Channels last is faster, but oneDNN then corrupts memory in a very narrow strided 1×1."""
+    unsafe = any(
+        isinstance(layer, torch.nn.Conv2d)
+        and (layer.kernel_size == (1, 1) != layer.stride and layer.in_channels < 16)
+        for layer in model.modules()
+    )
+    return torch.contiguous_format if unsafe else torch.channels_last
 
 
 def _probe(module: torch.nn.Module, inputs: Any) -> Sequence[Tensor]:

@@ -35,9 +35,6 @@ class Cells:
     def __len__(self) -> int:
         return len(self.image)
 
-    def __getitem__(self, part: slice) -> Cells:
-        return Cells(self.image[part], self.branch[part], self.label[part], self.xy[part])
-
     @property
     def index(self) -> tuple[Tensor, ...]:
         """Picks these cells from a tensor of the grid's shape."""

@@ -92,11 +92,9 @@ class MiddleLineHead(BaseDenseHead):
 
     def forward(self, features: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """For each stack, logits (N, branches, classes, H, W) and the features to regress from."""
-        logits = [
-            layers(stack).unflatten(1, (self.num_branches, self.num_classes))
-            for layers, stack in zip(self.heatmaps, features)
-        ]
-        return logits, list(features)
+        flat = [layers(stack) for layers, stack in zip(self.heatmaps, features)]
+        planes = (self.num_branches, self.num_classes)
+        return [maps.view(-1, *planes, *maps.shape[2:]) for maps in flat], list(features)
 
     def grid_of(self, logits: Tensor) -> Grid:
         images, branches, classes, height, width = logits.shape
@@ -174,23 +172,27 @@ class MiddleLineHead(BaseDenseHead):
         return results
 
     def votes(self, logits: Tensor, features: Tensor) -> Votes:
-        """One image's foreground cells, each from its better branch. Only they leave the device."""
-        threshold = self.decoder.threshold
-        label, y, x = torch.nonzero(
-            logits.amax(0) > math.log(threshold / (1 - threshold)), as_tuple=True
-        )
-        best, branch = logits[:, label, y, x].max(0)
-        cells = Cells(torch.zeros_like(label), branch, label, torch.stack([x, y], dim=1))
-        features = features[None].contiguous(memory_format=torch.channels_last)
-        heat = best.float().sigmoid()
-        starts = range(0, max(len(cells), 1), CELLS_AT_ONCE)
-        chunks = (slice(start, start + CELLS_AT_ONCE) for start in starts)
-        parts = [self._read_cells(features, cells[chunk], heat[chunk]) for chunk in chunks]
+        """One image's foreground cells. Only they leave the device."""
+        logits, features = logits[None], features[None]
+        places = self.foreground(logits)
+        parts = [self.read_cells(logits, features, part) for part in places.split(CELLS_AT_ONCE)]
         scores, offsets = (torch.cat(column) for column in zip(*parts))
-        return Votes(*(column.cpu().numpy() for column in (label, cells.xy, scores, offsets)))
+        columns = (places[:, 1], places[:, [3, 2]], scores, offsets)
+        return Votes(*(column.cpu().numpy() for column in columns))
 
-    def _read_cells(self, features: Tensor, cells: Cells, heat: Tensor) -> tuple[Tensor, Tensor]:
-        """Each cell's score and offsets."""
+    def foreground(self, logits: Tensor) -> Tensor:
+        """(P, 4): image, class, row and column of each cell where a branch passes the threshold."""
+        threshold = self.decoder.threshold
+        return torch.nonzero(logits.amax(1) > math.log(threshold / (1 - threshold)))
+
+    def read_cells(self, logits: Tensor, features: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
+        """Each place's score and offsets, from its better branch."""
+        image, label, y, x = places.unbind(1)
+        best, branch = logits.permute(0, 2, 3, 4, 1)[image, label, y, x].max(1)
+        cells, heat = (
+            Cells(image, branch, label, torch.stack([x, y], dim=1)),
+            best.float().sigmoid(),
+        )
         offsets = self.lines[-1](features, cells)
         if self.refiner is None:
             return heat, offsets

@@ -48,13 +48,14 @@ class LineLayers(nn.Module):
         hidden = self.hidden(_patches(features, cells))
         # Half precision would round a 200-cell offset to the nearest cell.
         with torch.autocast(features.device.type, enabled=False):
-            outputs = self.output(hidden.float()).unflatten(1, (self.slots, -1))
+            outputs = self.output(hidden.float())
         slot = cells.branch * self.shapes + cells.label % self.shapes
-        chosen = outputs[torch.arange(len(cells), device=slot.device), slot]
+        width = 8 + self.gain
+        chosen = outputs.gather(1, slot[:, None] * width + torch.arange(width, device=slot.device))
         offsets = chosen[:, :8]
         if self.gain:
             offsets = offsets * (chosen[:, 8:] + 1).clamp(max=MAX_LOG_GAIN).exp()
-        return offsets.unflatten(1, (4, 2))
+        return offsets.reshape(-1, 4, 2)
 
 
 def _patches(features: Tensor, cells: Cells) -> Tensor:
@@ -65,4 +66,4 @@ def _patches(features: Tensor, cells: Cells) -> Tensor:
     rows = (cells.xy[:, 1:] + around).clamp(0, height - 1) + cells.image[:, None] * height
     places = rows[:, :, None] * width + columns[:, None]
     by_cell = features.permute(0, 2, 3, 1).reshape(-1, channels)
-    return by_cell.index_select(0, places.flatten()).view(len(cells), 9 * channels)
+    return by_cell.index_select(0, places.flatten()).view(places.shape[0], 9 * channels)

@@ -49,7 +49,7 @@ class LineRefiner(nn.Module):
             shape = [lengths.log() - 1, 2 * lines.halves[:, 0] / lengths[:, :1]]
             inputs = torch.cat([_read(maps.float(), cells.image, places), *shape], dim=1)
             outputs = self.output(self.hidden(inputs))
-            moves = STEP * outputs[:, :8].unflatten(1, (4, 2)) @ lines.halves
+            moves = STEP * outputs[:, :8].reshape(-1, 4, 2) @ lines.halves
             return lines.endpoints + moves, outputs[:, 8]
 
 

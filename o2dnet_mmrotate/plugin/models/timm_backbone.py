@@ -8,6 +8,8 @@ from mmrotate.registry import MODELS
 from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 
+from ...core.errors import InputError
+
 
 @MODELS.register_module()
 class TimmBackbone(BaseModule):
@@ -18,6 +20,7 @@ class TimmBackbone(BaseModule):
         pretrained: Download its weights when training starts. Opening a checkpoint never does.
         min_stride, max_stride: Keep the levels between these.
         frozen_stride: Do not train the layers up to the level of this stride.
+        any_size: For a transformer such as Swin, which otherwise takes one input size.
     """
 
     def __init__(
@@ -28,11 +31,13 @@ class TimmBackbone(BaseModule):
         min_stride: int = 4,
         max_stride: int = 32,
         frozen_stride: int = 0,
+        any_size: bool = False,
     ) -> None:
         super().__init__()
         if not timm.is_model(model_name):
             raise ValueError(f"timm has no model named {model_name!r}; see timm.list_models()")
         self.model_name, self.pretrained = model_name, pretrained
+        self.options: dict = {"strict_img_size": False} if any_size else {}
         levels = timm.create_model(model_name, features_only=True).feature_info
         self.levels = [
             level["index"]
@@ -52,14 +57,26 @@ class TimmBackbone(BaseModule):
 
     def _create(self, *, pretrained: bool) -> nn.Module:
         trunk = timm.create_model(
-            self.model_name, pretrained=pretrained, features_only=True, out_indices=self.levels
+            self.model_name,
+            pretrained=pretrained,
+            features_only=True,
+            out_indices=self.levels,
+            **self.options,
         )
         _separate_activations(trunk)
         return trunk
 
     def init_weights(self) -> None:
-        if self.pretrained:
-            self.trunk.load_state_dict(self._create(pretrained=True).state_dict())
+        if not self.pretrained:
+            return
+        try:
+            weights = self._create(pretrained=True).state_dict()
+        except Exception as error:  # the hub's errors share no base class
+            raise InputError(
+                f"cannot fetch the pretrained {self.model_name} from huggingface.co "
+                f"({error!s:.200}); connect, or train without pretrained weights"
+            ) from None
+        self.trunk.load_state_dict(weights)
 
     def train(self, mode: bool = True) -> TimmBackbone:
         super().train(mode)
@@ -88,5 +105,7 @@ def _separate_activations(module: nn.Module) -> None:
 def _names_through(trunk: nn.Module, last: str) -> list[str]:
     """The leaf modules up to and including those of ``last``, whose dots timm may flatten."""
     leaves = [name for name, module in trunk.named_modules() if not list(module.children())]
-    inside = [f"{name}.".replace("_", ".").startswith(f"{last}.".replace("_", ".")) for name in leaves]
+    inside = [
+        f"{name}.".replace("_", ".").startswith(f"{last}.".replace("_", ".")) for name in leaves
+    ]
     return leaves[: len(leaves) - inside[::-1].index(True)]

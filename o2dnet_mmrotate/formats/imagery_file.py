@@ -1,0 +1,24 @@
+"""Beside prepared tiles: how they were made from their rasters, for the model to remember."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from ..core.files import write_text
+from ..rasters.raster import Imagery
+from .documents import expecting, read_json
+
+NAME = "imagery.json"
+
+
+def write_imagery(folder: Path, imagery: Imagery) -> None:
+    write_text(folder / NAME, json.dumps(asdict(imagery)))
+
+
+def read_imagery(folder: Path) -> Imagery:
+    if not (folder / NAME).is_file():
+        return Imagery()
+    with expecting("a description of tiles", folder / NAME):
+        return Imagery(**read_json(folder / NAME))

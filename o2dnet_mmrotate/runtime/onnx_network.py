@@ -1,0 +1,59 @@
+"""Running an exported model, with neither torch nor the MM packages."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from ..core.arrays import Pixels
+from ..core.decoding import Votes
+from ..core.errors import InputError
+from ..core.objects import Detections
+from ..core.quads import boxes_to_corners
+from .decoders import Decoder
+from .devices import default_device
+from .settings import SETTINGS_KEY, ModelSettings
+
+DECODING_KEY = "o2dnet.decoding"  # the stride, and the decoder's options
+
+
+class OnnxNetwork:
+    def __init__(self, path: Path, device: str | None = None) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        try:
+            # From bytes, so that the model cannot name other files to read.
+            self.session = onnxruntime.InferenceSession(
+                path.read_bytes(), options, _providers(device)
+            )
+        except InputError:
+            raise
+        except Exception:  # ONNX Runtime's errors share no base class
+            raise InputError(f"{path}: not an ONNX model, or one that is cut off") from None
+        metadata = self.session.get_modelmeta().custom_metadata_map
+        try:
+            self.settings = ModelSettings.from_plain(json.loads(metadata[SETTINGS_KEY]), path)
+            decoding = json.loads(metadata[DECODING_KEY])
+            self.stride, self.decoder = decoding.pop("stride"), Decoder(**decoding)
+        except (KeyError, TypeError, json.JSONDecodeError):
+            raise InputError(f"{path}: was not written by o2dnet export") from None
+
+    def __call__(self, pixels: Pixels, scale: float) -> Detections:
+        cells, scores, offsets = self.session.run(None, {"images": pixels[None]})
+        votes = Votes(cells[:, 1], cells[:, :1:-1], scores, offsets)
+        boxes, labels, scores = self.decoder.boxes(votes, self.stride / scale)
+        corners = boxes_to_corners(boxes.astype(np.float64))
+        return Detections(self.settings.classes, corners, labels, scores.astype(np.float64))
+
+
+def _providers(device: str | None) -> list:
+    has_cuda = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+    kind, _, index = (device or default_device(None if has_cuda else 0)).partition(":")
+    if kind == "cpu":
+        return ["CPUExecutionProvider"]
+    if kind != "cuda" or not has_cuda:
+        raise InputError(f"cannot use device {device!r}; a GPU needs onnxruntime-gpu")
+    return [("CUDAExecutionProvider", {"device_id": index or "0"}), "CPUExecutionProvider"]

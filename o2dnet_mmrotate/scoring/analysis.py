@@ -1,0 +1,202 @@
+"""Where a model goes wrong: curves, confusions, sizes, and its worst mistakes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import FloatArray, IntArray
+from ..core.middle_lines import MiddleLines
+from ..core.objects import DIFFICULT, PLAIN, Detections, Labels
+from ..core.overlap import find_overlaps
+from ..core.quads import area
+from .dota import DotaScores, best_overlap, match_all, precision_recall, score_dota
+
+WORST = 12
+SIZE_EDGES = (0, 16, 32, 96, np.inf)  # the side of a square of the same area, in pixels
+ELONGATION_EDGES = (1, 2, 4, 8, np.inf)  # length over width
+MIN_MATCHES_FOR_OFFSET = 30
+
+Truth = Mapping[str, Labels]
+Results = Mapping[str, Detections]
+
+
+@dataclass(frozen=True)
+class Mistake:
+    image: str
+    corners: FloatArray  # (4, 2)
+    label: int
+    score: float  # of a miss: the best score that was given to it, or 0
+
+
+@dataclass(frozen=True)
+class Band:
+    low: float
+    high: float
+    objects: int
+    ap50: float | None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    truth: Truth
+    results: Results
+    classes: tuple[str, ...]
+    scores: DotaScores
+    min_score: float  # where F1 over all classes is best
+    curves: dict[str, tuple[FloatArray, FloatArray]]  # recall and precision
+    confusion: IntArray  # [labelled, detected] at min_score; the last of each is background
+    by_size: list[Band]
+    by_elongation: list[Band]
+    misses: list[Mistake]
+    false_alarms: list[Mistake]
+
+
+def analyse(truth: Truth, results: Results, classes: Sequence[str]) -> Analysis:
+    scores = score_dota(truth, results, classes)
+    matches = match_all(truth, results)
+    ranked = np.argsort(-matches.scores, kind="stable")
+    curves = {
+        name: precision_recall(
+            matches, ranked[matches.labels[ranked] == classes.index(name)], score.objects
+        )
+        for name, score in scores.per_class.items()
+    }
+    counted = ranked[~(matches.difficult & (matches.iou > 0.5))[ranked]]
+    recall, precision = precision_recall(
+        matches, counted, sum(score.objects for score in scores.per_class.values())
+    )
+    min_score = _best_threshold(matches.scores[counted], recall, precision)
+    return Analysis(
+        truth,
+        results,
+        tuple(classes),
+        scores,
+        min_score,
+        curves,
+        *_confusion_and_bands(truth, results, classes, min_score),
+        *_worst_mistakes(truth, results, min_score),
+    )
+
+
+def _best_threshold(ranked_scores: FloatArray, recall: FloatArray, precision: FloatArray) -> float:
+    """Halfway between the last score worth keeping and the next."""
+    if not len(ranked_scores):
+        return 0.0
+    last = int(np.argmax(recall * precision / np.maximum(recall + precision, 1e-12)))
+    following = (
+        ranked_scores[last + 1] if last + 1 < len(ranked_scores) else 0.9 * ranked_scores[last]
+    )
+    return float(ranked_scores[last] + following) / 2
+
+
+def _confusion_and_bands(
+    truth: Truth, results: Results, classes: Sequence[str], min_score: float
+) -> tuple[IntArray, list[Band], list[Band]]:
+    confusion = np.zeros((len(classes) + 1,) * 2, dtype=np.int64)
+    for image, labels in truth.items():
+        found = results.get(image, Detections(()))
+        _tally(confusion, labels, found[found.scores >= min_score])
+    return (
+        confusion,
+        _bands(truth, results, classes, lambda corners: np.sqrt(area(corners)), SIZE_EDGES),
+        _bands(truth, results, classes, _elongation, ELONGATION_EDGES),
+    )
+
+
+def _tally(confusion: IntArray, labels: Labels, found: Detections) -> None:
+    """Pair boxes one to one at an IoU above one half: the same class first, then by overlap."""
+    pairs = find_overlaps(labels.corners, found.corners)
+    differs = labels.labels[pairs.first] != found.labels[pairs.second]
+    answer, used = np.full(len(labels), -1), np.zeros(len(found), dtype=bool)
+    for pair in np.lexsort((-pairs.iou, differs)):
+        one, other = pairs.first[pair], pairs.second[pair]
+        if pairs.iou[pair] > 0.5 and answer[one] < 0 and not used[other]:
+            answer[one], used[other] = found.labels[other], True
+    scored = labels.difficulty == PLAIN
+    np.add.at(confusion, (labels.labels[scored], answer[scored]), 1)
+    np.add.at(confusion[-1], found.labels[~used], 1)
+
+
+def _elongation(corners: FloatArray) -> FloatArray:
+    lengths = MiddleLines.from_corners(corners).lengths
+    return lengths.max(axis=1) / np.maximum(lengths.min(axis=1), 1e-9)
+
+
+def _bands(
+    truth: Truth,
+    results: Results,
+    classes: Sequence[str],
+    measure: Callable[[FloatArray], FloatArray],
+    edges: Sequence[float],
+) -> list[Band]:
+    """As COCO does: objects outside a band are ignored, and so are false alarms outside it."""
+    values = {image: measure(labels.corners) for image, labels in truth.items()}
+    found_values = {image: measure(found.corners) for image, found in results.items()}
+    hits = {image: best_overlap(found, truth[image])[0] > 0.5 for image, found in results.items()}
+    bands = []
+    for low, high in zip(edges, edges[1:]):
+        inside = {
+            image: Labels(
+                labels.corners,
+                labels.labels,
+                np.where(
+                    (low <= values[image]) & (values[image] < high), labels.difficulty, DIFFICULT
+                ),
+            )
+            for image, labels in truth.items()
+        }
+        kept = {
+            image: found[
+                hits[image] | ((low <= found_values[image]) & (found_values[image] < high))
+            ]
+            for image, found in results.items()
+        }
+        objects = sum(int((labels.difficulty == PLAIN).sum()) for labels in inside.values())
+        ap50 = score_dota(inside, kept, classes).mean("ap50_area") if objects else None
+        bands.append(Band(low, high, objects, ap50))
+    return bands
+
+
+def _worst_mistakes(
+    truth: Truth, results: Results, min_score: float
+) -> tuple[list[Mistake], list[Mistake]]:
+    """The largest of the least-seen objects, and the surest detections of nothing."""
+    misses, false_alarms = [], []
+    for image, labels in truth.items():
+        found = results.get(image, Detections(()))
+        iou, target = best_overlap(found, labels)
+        given = np.zeros(len(labels))
+        np.maximum.at(given, target[iou > 0.5], found.scores[iou > 0.5])
+        missed = (labels.difficulty == PLAIN) & ((given < min_score) | (given == 0))
+        misses += [
+            Mistake(image, labels.corners[row], labels.labels[row], given[row])
+            for row in np.flatnonzero(missed)
+        ]
+        false_alarms += [
+            Mistake(image, found.corners[row], found.labels[row], found.scores[row])
+            for row in np.flatnonzero((iou <= 0.5) & (found.scores >= min_score))
+        ]
+    misses.sort(key=lambda miss: (miss.score, -area(miss.corners[None])[0]))
+    false_alarms.sort(key=lambda alarm: -alarm.score)
+    return misses[:WORST], false_alarms[:WORST]
+
+
+def label_offset(truth: Truth, results: Results) -> FloatArray:
+    """How far labels lie from their detections, (x, y), where that is beyond chance.
+
+    Labels are often rounded down, or count from a pixel's centre. Flips hide that from a network.
+    """
+    steps = [np.empty((0, 2))]
+    for image, found in results.items():
+        iou, target = best_overlap(found, truth[image])
+        steps.append((truth[image].corners[target[iou > 0.5]] - found.corners[iou > 0.5]).mean(1))
+    offsets = np.concatenate(steps)
+    if len(offsets) < MIN_MATCHES_FOR_OFFSET:
+        return np.zeros(2)
+    middle = np.median(offsets, axis=0)
+    # 1.86 times the median deviation over √n is the standard error of a normal sample's median.
+    error = 1.86 * np.median(np.abs(offsets - middle), axis=0) / np.sqrt(len(offsets))
+    return np.where(np.abs(middle) > 3 * error, middle, 0)

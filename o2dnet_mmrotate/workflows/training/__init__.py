@@ -1,0 +1,1 @@
+"""From a labelled data set to a model, with no config written by the user."""
