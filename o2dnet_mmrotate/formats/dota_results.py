@@ -60,7 +60,7 @@ def _parse(file: TextFile, numbers: int) -> ClassResults:
         lines.append(number)
         cells += fields[1:]
     try:
-        table = np.array(cells, dtype=np.float64).reshape(-1, numbers)
+        table: FloatArray = np.array(cells, dtype=np.float64).reshape(-1, numbers)
         if not (np.abs(table) <= MAX_COORDINATE).all():
             raise ValueError
     except ValueError:  # row by row is slower, but names the line

@@ -36,7 +36,7 @@ class Layer:
         """None for a shape that the raster's CRS cannot hold."""
         points, owner = shapely.get_coordinates(self.shapes, return_index=True)
         points = georeference.to_pixels(points, self.crs)
-        lost = ~np.isfinite(points).all(axis=1)
+        lost = ~np.isfinite(points.sum(axis=1))
         shapes = shapely.set_coordinates(self.shapes.copy(), np.where(lost[:, None], 0, points))
         shapes[owner[lost]] = None
         return shapes

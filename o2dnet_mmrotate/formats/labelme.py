@@ -77,7 +77,7 @@ def write_labelme(
         }
         for corners, label, difficulty in zip(labels.corners, labels.labels, labels.difficulty)
     ]
-    document = {
+    document: dict[str, Any] = {
         "version": "5.0.1",
         "flags": {},
         "shapes": shapes,

@@ -124,11 +124,14 @@ def _pair_by_stem(
             pairs.append(Pair(split, _only(twins), _only(their_labels)))
             continue
         for group in dict.fromkeys(map(folders.group_of, twins + their_labels)):
-            image = _only([path for path in twins if folders.group_of(path) == group])
-            label = _only([path for path in their_labels if folders.group_of(path) == group])
-            if image is None:
-                raise InputError(f"{label}: could label {twins[0]} or {twins[1]}")
-            pairs.append(Pair(split, image, label))
+            pair = Pair(
+                split,
+                _only([path for path in twins if folders.group_of(path) == group]),
+                _only([path for path in their_labels if folders.group_of(path) == group]),
+            )
+            if pair.image is None:
+                raise InputError(f"{pair.label}: could label {twins[0]} or {twins[1]}")
+            pairs.append(pair)
     return pairs
 
 

@@ -62,7 +62,8 @@ def checked_labels(
 ) -> Labels:
     """Number the classes, put crossed corners in order and drop boxes of no area."""
     indices = class_indices(classes)
-    rows, labels = [], []
+    rows: list[int] = []
+    labels: list[int] = []
     for row, name in enumerate(raw.names):
         if name is None:  # a region that no class should learn from
             rows += [row] * len(classes)

@@ -36,7 +36,7 @@ def finite_numbers(values: Sequence[Any], where: str) -> list[float]:
 
 def outline_to_quad(coordinates: Sequence[float]) -> list[float]:
     """Four points as they are; any other number as the smallest rectangle round them."""
-    points = np.reshape(coordinates, (-1, 2))
+    points: np.ndarray = np.reshape(coordinates, (-1, 2))
     if len(points) == 5 and (points[0] == points[-1]).all():
         points = points[:4]
     if len(points) != 4:

@@ -23,11 +23,12 @@ def hold_out(samples: Sequence[Sample], scenes: Sequence[str], share: float) -> 
         classes.setdefault(scene, set()).update(labels)
 
     scenes_left = Counter(label for labels in classes.values() for label in labels)
-    room, most_scenes = share * sum(objects.values()), max(1, round(share * len(objects)))
+    room = wanted = share * sum(objects.values())
     held: set[str] = set()
     for scene in sorted(objects, key=lambda name: zlib.crc32(name.encode(errors="replace"))):
         spare = all(scenes_left[label] > 1 for label in classes[scene])
-        if len(held) < most_scenes and objects[scene] <= room and spare:
+        too_few = len(held) < share * len(objects) or room > wanted / 4
+        if too_few and objects[scene] <= room and spare:
             held.add(scene)
             room -= objects[scene]
             scenes_left.subtract(classes[scene])

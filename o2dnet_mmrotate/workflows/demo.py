@@ -49,7 +49,10 @@ def demo(out: Path) -> DotaScores:
         (
             name,
             draw_raster(
-                Raster(images[name]), found[name][found[name].scores > 0.5], 512, enlarge=True
+                Raster(images[name]),
+                found[name][found[name].scores > detector.settings.min_score],
+                512,
+                enlarge=True,
             ),
         )
         for name in list(images)[:DRAWN_SCENES]

@@ -110,7 +110,7 @@ class Batch:
         return record if record.get("stamp") == self._stamp(name) else {}
 
     def _process(self, name: str) -> dict:
-        record = {"stamp": self._stamp(name), "error": None, "files": [], "objects": 0}
+        record: dict = {"stamp": self._stamp(name), "error": None, "files": [], "objects": 0}
         try:
             with self.detector.open(self.images[name]) as raster:
                 record.update(self._write_image(name, raster))

@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 from affine import Affine
+from helpers import corners_of, write_files, write_geotiff, write_polygons
 from PIL import Image
 
-from helpers import corners_of, write_files, write_geotiff, write_polygons
 from o2dnet_mmrotate.core.errors import InputError
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.rasters.raster import Imagery, Raster, read_image

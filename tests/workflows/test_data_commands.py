@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from helpers import CONFIGS, write_files
 from mmrotate.datasets import DOTADataset
 
-from helpers import CONFIGS, write_files
 from o2dnet_mmrotate.core.errors import InputError
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.rasters.raster import read_image

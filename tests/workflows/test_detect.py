@@ -14,8 +14,8 @@ import pytest
 import shapely
 import torch
 from affine import Affine
-
 from helpers import UTM, corners_of, write_files, write_geotiff, write_polygons
+
 from o2dnet_mmrotate import Detections, Detector, InputError
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.plugin.engine.checkpoints import open_checkpoint, save_model

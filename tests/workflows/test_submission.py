@@ -2,8 +2,8 @@ import dataclasses
 import zipfile
 
 import pytest
-
 from helpers import write_files
+
 from o2dnet_mmrotate import Detector
 from o2dnet_mmrotate.formats.classes import DOTA_CLASSES, DOTA_V1
 from o2dnet_mmrotate.plugin.engine.checkpoints import open_checkpoint, save_model

@@ -4,8 +4,6 @@ import subprocess
 import numpy as np
 import pytest
 import torch
-from mmengine.config import Config
-
 from helpers import (
     CONFIGS,
     ROOT,
@@ -15,6 +13,8 @@ from helpers import (
     write_geotiff,
     write_polygons,
 )
+from mmengine.config import Config
+
 from o2dnet_mmrotate import Detector
 from o2dnet_mmrotate.formats.records import Sample
 from o2dnet_mmrotate.rasters.raster import Imagery, Raster

@@ -197,7 +197,7 @@ class MiddleLineHead(BaseDenseHead):
         if self.refiner is None:
             return heat, offsets
         offsets, overlap_logits = self.refiner(features, cells, offsets)
-        return heat.sqrt() * overlap_logits.sigmoid().clamp(min=1e-6), offsets
+        return heat * overlap_logits.sigmoid().clamp(min=1e-6), offsets
 
 
 @torch.no_grad()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import timm
 from mmengine.model import BaseModule
 from mmrotate.registry import MODELS
@@ -38,7 +40,7 @@ class TimmBackbone(BaseModule):
             raise ValueError(f"timm has no model named {model_name!r}; see timm.list_models()")
         self.model_name, self.pretrained = model_name, pretrained
         self.options: dict = {"strict_img_size": False} if any_size else {}
-        levels = timm.create_model(model_name, features_only=True).feature_info
+        levels: Any = timm.create_model(model_name, features_only=True).feature_info
         self.levels = [
             level["index"]
             for level in levels.get_dicts()
