@@ -43,7 +43,7 @@ def distinct(names: Iterable[str]) -> tuple[str, ...]:
     """The first spelling of each class, in order."""
     spellings: dict[str, str] = {}
     for name in names:
-        spellings.setdefault(class_key(name), name)
+        spellings.setdefault(class_key(name), " ".join(name.split()))
     return tuple(spellings.values())
 
 

@@ -19,7 +19,7 @@ from ..core.quads import area, corners_to_hboxes, rboxes_to_corners
 from .classes import distinct
 from .documents import expecting
 from .folders import Folders, stem_key, unique_names
-from .records import Entry, Layout, RawLabels, finite_numbers, outline_to_quad
+from .records import Entry, Layout, RawLabels, class_name, finite_numbers, is_set, outline_to_quad
 
 
 def is_coco(document: Any) -> bool:
@@ -35,7 +35,7 @@ def coco_layout(documents: Mapping[Path, dict], folders: Folders) -> Layout:
     sources: dict[tuple[str, str], Path] = {}
     for path, document in documents.items():
         with expecting("a COCO file", path):
-            names = {item["id"]: str(item["name"]) for item in document["categories"]}
+            names = {item["id"]: class_name(item["name"], path) for item in document["categories"]}
             found = _entries(path, document, names, images, folders)
         for entry in found:
             if (other := sources.setdefault((entry.split, entry.name), path)) != path:
@@ -96,8 +96,8 @@ def _read(path: Path, annotations: list[tuple[int, dict]], names: dict[Any, str]
         with expecting("a COCO annotation", where):
             if annotation["category_id"] not in names:
                 raise InputError(f"{where}: no category has id {annotation['category_id']!r}")
-            difficulty = DIFFICULT if annotation.get("difficult") else PLAIN
-            if annotation.get("iscrowd"):
+            difficulty = DIFFICULT if is_set(annotation.get("difficult")) else PLAIN
+            if is_set(annotation.get("iscrowd")):
                 difficulty = IGNORED
             raw.add(_quad(annotation, where), names[annotation["category_id"]], where, difficulty)
     return raw

@@ -15,7 +15,7 @@ from ..core.errors import InputError
 from ..core.objects import DIFFICULT, PLAIN
 from ..rasters.raster import Raster
 from .folders import Folders, refuse_twins, stem_key, unique_names
-from .records import Entry, Layout, RawLabels, outline_to_quad
+from .records import Entry, Layout, RawLabels, is_set, outline_to_quad
 
 if TYPE_CHECKING:
     from ..rasters.georeference import Georeference
@@ -72,14 +72,16 @@ def read_layers(path: Path) -> list[Layer]:
     except (RuntimeError, UnicodeDecodeError) as error:  # pyogrio's errors are RuntimeErrors
         raise InputError(f"{path}: cannot read it as a map layer: {error}") from None
     for layer in layers:
-        _check_crs(layer)
+        _check_coordinates(layer)
     return layers
 
 
-def _check_crs(layer: Layer) -> None:
+def _check_coordinates(layer: Layer) -> None:
     if layer.crs is None:
         raise InputError(f"{layer.path}: has no CRS; a Shapefile keeps it in a .prj file")
     points = np.abs(shapely.get_coordinates(layer.shapes))
+    if not np.isfinite(points).all():
+        raise InputError(f"{layer.path}: has a coordinate that is not a finite number")
     if layer.crs == "EPSG:4326" and (points > (360, 90)).any():
         raise InputError(
             f"{layer.path}: its coordinates are not degrees, and it names no other CRS"
@@ -91,7 +93,12 @@ def gis_layout(paths: Sequence[Path], folders: Folders) -> Layout:
     refuse_twins(folders.images)
     layers = [layer for path in paths for layer in read_layers(path)]
     stems = {stem_key(image) for image in folders.images}
-    entries, notes = [], []
+    entries = []
+    notes = [
+        f"{layer.path}: features with no readable shape, left out: {count}"
+        for layer in layers
+        if (count := shapely.is_missing(layer.shapes).sum())
+    ]
     for image, name in zip(folders.images, unique_names(folders.images)):
         split = folders.split_of(image)
         with Raster(image) as raster:
@@ -127,7 +134,7 @@ def _read(placed: list[tuple[Layer, np.ndarray]], frame: Any) -> RawLabels:
                 raw.skipped["points and lines left out"] += 1
                 continue
             quad = outline_to_quad(shapely.get_coordinates(shapes[index]).ravel().tolist())
-            hard = difficult is not None and difficult[index].lower() in ("1", "true")
+            hard = difficult is not None and is_set(difficult[index])
             where = f"{layer.path}: feature {index + 1}"
             raw.add(quad, names[index], where, DIFFICULT if hard else PLAIN)
     return raw

@@ -25,11 +25,10 @@ _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 
 def _quad_and_rest(line: str, where: str) -> tuple[list[float], str]:
     """The rest is a transcription, which may hold commas, or a confidence."""
-    fields = _SEPARATOR.split(line, maxsplit=8)
+    fields = _SEPARATOR.split(line.replace('"', ""), maxsplit=8)
     if len(fields) < 8:
         raise InputError(f"{where}: expected 8 coordinates, found {line!r:.80}")
-    quad = finite_numbers([field.strip('"') for field in fields[:8]], where)
-    return quad, "".join(fields[8:])
+    return finite_numbers(fields[:8], where), "".join(fields[8:])
 
 
 def read_icdar(path: Path) -> RawLabels:
@@ -37,7 +36,7 @@ def read_icdar(path: Path) -> RawLabels:
     for number, line in numbered_lines(read_text(path)):
         where = f"{path}:{number}"
         quad, words = _quad_and_rest(line, where)
-        raw.add(quad, CLASSES[0], where, IGNORED if words.strip('",; ') == UNREADABLE else PLAIN)
+        raw.add(quad, CLASSES[0], where, IGNORED if words.strip(",; ") == UNREADABLE else PLAIN)
     return raw
 
 

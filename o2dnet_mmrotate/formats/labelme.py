@@ -12,7 +12,7 @@ from ..core.errors import InputError
 from ..core.files import write_text
 from ..core.objects import DIFFICULT, IGNORED, PLAIN, Labels
 from .documents import expecting, read_json
-from .records import RawLabels, finite_numbers, outline_to_quad
+from .records import RawLabels, class_name, finite_numbers, is_set, outline_to_quad
 
 WITHOUT_AREA = {"point", "points", "line", "linestrip"}
 IGNORE_LABEL = "__ignore__"
@@ -33,7 +33,7 @@ def read_labelme(path: Path) -> RawLabels:
                 continue
             grouped = kind == "polygon" and shape.get("group_id") is not None
             key = (shape["label"], shape["group_id"]) if grouped else index
-            name = "" if shape["label"] is None else str(shape["label"])
+            name = class_name(shape["label"], where)
             outline = objects.setdefault(key, ([], name, where, _difficulty(shape)))[0]
             outline += _outline(kind, shape["points"], where)
     for outline, name, where, difficulty in objects.values():
@@ -46,9 +46,9 @@ def read_labelme(path: Path) -> RawLabels:
 
 def _difficulty(shape: dict) -> int:
     flags = shape.get("flags") or {}
-    if flags.get("ignore"):
+    if is_set(flags.get("ignore")):
         return IGNORED
-    return DIFFICULT if shape.get("difficult") or flags.get("difficult") else PLAIN
+    return DIFFICULT if is_set(shape.get("difficult") or flags.get("difficult")) else PLAIN
 
 
 def _outline(kind: str, points: Sequence[Sequence[float]], where: str) -> list[float]:

@@ -34,6 +34,17 @@ def finite_numbers(values: Sequence[Any], where: str) -> list[float]:
     return numbers
 
 
+def class_name(written: Any, where: object) -> str:
+    if written is None or not (name := " ".join(str(written).split())):
+        raise InputError(f"{where}: a class has no name")
+    return name
+
+
+def is_set(flag: Any) -> bool:
+    """A flag, however a tool wrote it."""
+    return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
+
+
 def outline_to_quad(coordinates: Sequence[float]) -> list[float]:
     """Four points as they are; any other number as the smallest rectangle round them."""
     points: np.ndarray = np.reshape(coordinates, (-1, 2))
@@ -58,10 +69,8 @@ class RawLabels:
     def add(
         self, quad: Sequence[float], name: str | None, where: str, difficulty: int = PLAIN
     ) -> None:
-        if name is not None and not (name := " ".join(name.split())):
-            raise InputError(f"{where}: the object has no class name")
         self.quads.append(quad)
-        self.names.append(name)
+        self.names.append(None if name is None else class_name(name, where))
         self.difficulty.append(difficulty)
         self.places.append(where)
 

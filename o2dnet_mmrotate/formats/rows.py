@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 _LINE_END = re.compile(r"\r*\n|\r")
 _DECIMAL_COMMA = re.compile(r"\d,\d+\s+[-+]?\d")
+_COMMENT = re.compile(r"#(?![A-Z])")  # #N/A and #REF! are a spreadsheet's errors
 _COLUMN_NAMES = re.compile(r"\bx_?1\b.*\by_?1\b", re.IGNORECASE)
 
 
@@ -16,7 +17,7 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(_LINE_END.split(text), start=1):
         # A BOM in the middle is left where two files were joined; Ctrl-Z ends DOS files.
         line = line.strip(" \t\xa0\ufeff\x1a")
-        if not line.strip(',;" \t') or line[0] == "#":
+        if not line.strip(',;" \t') or _COMMENT.match(line):
             continue
         if number > 3 or not _COLUMN_NAMES.search(line):
             yield number, line
@@ -29,7 +30,7 @@ def split_fields(line: str) -> list[str]:
     elif line.count(",") >= 4 and not _DECIMAL_COMMA.search(line):
         delimiter = ","
     else:
-        return [field.strip('"') for field in line.split()] if '"' in line else line.split()
+        return line.replace('"', "").split()
     row = next(csv.reader([line.rstrip(delimiter)[:10_000]], delimiter=delimiter))
     return [field.strip().strip('"') for field in row]
 

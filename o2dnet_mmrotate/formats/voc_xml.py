@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..core.files import read_bytes
 from ..core.objects import DIFFICULT, PLAIN
 from ..core.quads import boxes_to_corners
-from .records import RawLabels, finite_numbers
+from .records import RawLabels, finite_numbers, is_set
 
 # In order of preference. roLabelImg's angle is in radians, clockwise.
 BOX_FIELDS = {
@@ -39,7 +39,7 @@ def read_voc_xml(path: Path) -> RawLabels:
     lines = iter(_object_lines(data))
     for element in root.iter("object"):
         where = f"{path}:{next(lines, 1)}"
-        difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
+        difficult = is_set(element.findtext("difficult"))
         name = element.findtext("name") or ""
         raw.add(_quad(element, where), name, where, DIFFICULT if difficult else PLAIN)
     return raw

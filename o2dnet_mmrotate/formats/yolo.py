@@ -18,7 +18,7 @@ from ..rasters.raster import image_size_wh
 from .classes import distinct
 from .documents import expecting
 from .folders import Folders, refuse_twins, stem_key, unique_names
-from .records import SPLITS, Entry, Layout, RawLabels, finite_numbers
+from .records import SPLITS, Entry, Layout, RawLabels, class_name, finite_numbers
 from .rows import joined, numbered_lines, split_fields
 
 
@@ -64,7 +64,7 @@ def yolo_layout(path: Path, document: dict) -> Layout:
     with expecting("a YOLO data set", path):
         listed = document["names"]
         pairs = enumerate(listed) if isinstance(listed, list) else listed.items()
-        names = {int(index): name.strip() for index, name in pairs}
+        names = {int(index): class_name(name, path) for index, name in pairs}
         document = {"val": document.get("valid"), **document}
         found = {split: _split_images(path, document, split) for split in SPLITS}
     if not any(found.values()):

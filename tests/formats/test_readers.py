@@ -57,6 +57,7 @@ SAME_SHIP = {
             dict(shape_type="point", points=[[0, 0]]),
         )
     },
+    "coco numbers as text": {"labels.json": coco(bbox=["10", "20", "40", "20"], iscrowd="0")},
     "coco box": {"labels.json": coco(bbox=[10, 20, 40, 20], segmentation=[])},
     "coco outline": {"labels.json": coco(segmentation=[np.ravel(CORNERS).tolist()])},
     "cvat": {"labels.json": coco(bbox=[20, 10, 20, 40], attributes=dict(rotation=90))},
@@ -75,6 +76,7 @@ def test_every_spelling_reads_as_the_same_ship(tmp_path, case):
 BAD = {
     "short": ({"a.txt": f"gsd:1\n{ROW} ship 0\n1 2 3 ship"}, "a.txt:3: expected 8 coordinates"),
     "nan": ({"a.txt": f"nan{ROW[2:]} ship 0"}, "a.txt:1: 'nan' is not a finite"),
+    "spreadsheet error": ({"a.txt": f"#N/A{ROW[2:]} ship 0"}, "a.txt:1: expected a number"),
     "word": ({"a.txt": f"1O{ROW[2:]} ship 0"}, "a.txt:1: expected a number, found '1O'"),
     "score for difficulty": ({"a.txt": f"{ROW} ship 0.9"}, "a.txt:1: the last column"),
     "extra column": ({"a.txt": f"{ROW} ship 0 1"}, "a.txt:1: expected at most 10"),
