@@ -28,6 +28,7 @@ setup(
     install_requires=[
         "array-api-compat>=1.11",
         "defusedxml",
+        "isal",
         "numpy>=1.25",
         "opencv-python-headless",
         "onnxruntime",
@@ -37,7 +38,7 @@ setup(
         "pyyaml",
         "rasterio",
         "scipy",
-        "shapely>=2.1",
+        "shapely>=2.0",
         "tqdm",
     ],
     extras_require={"train": ["onnx", "timm>=1.0"]},

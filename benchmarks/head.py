@@ -44,9 +44,8 @@ def time_decoding(count: int) -> None:
     votes = Votes(perfect.labels, perfect.xy, scores, perfect.offsets.astype(np.float32))
     decoder, scale = ConnectedComponentDecoder(), np.full(2, 4.0)
     found = len(decoder.decode(votes, scale))
-    print(
-        f"decode {count:,} objects: {median_ms(lambda: decoder.decode(votes, scale)):.1f} ms, {found:,} found"
-    )
+    milliseconds = median_ms(lambda: decoder.decode(votes, scale))
+    print(f"decode {count:,} objects: {milliseconds:.1f} ms, {found:,} found")
 
 
 def time_step(name: str, batch: int, side: int, objects: int, runs: int) -> None:

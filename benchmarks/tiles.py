@@ -75,7 +75,8 @@ def measure_joining(noise: float, trials: int = 500) -> None:
         overlaps.append(best_overlap(found, truth)[0].max(initial=0))
     low, middle = np.percentile(overlaps, [5, 50])
     print(
-        f"joining, noise {noise} px: once {once / trials:.1%}, IoU median {middle:.3f}, 5th percentile {low:.3f}"
+        f"joining, noise {noise} px: once {once / trials:.1%}, "
+        f"IoU median {middle:.3f}, 5th percentile {low:.3f}"
     )
 
 

@@ -32,7 +32,7 @@ def wanted_device() -> str:
         return chosen
     if shutil.which("nvidia-smi"):
         listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True)
-        if "GPU 0" in listing.stdout:
+        if listing.returncode == 0 and listing.stdout and "No devices" not in listing.stdout:
             return "cuda"
     return "cuda" if Path("/dev/nvidia0").exists() else "cpu"
 
@@ -46,7 +46,7 @@ def pip_install(python: Path | str, *arguments: str | Path) -> None:
     )
 
 
-async def install_conda_packages(prefix: Path, device: str) -> None:
+async def replace_with_conda_packages(prefix: Path, device: str) -> None:
     import rattler
 
     lines = (HERE / "conda.txt").read_text().splitlines()
@@ -59,6 +59,7 @@ async def install_conda_packages(prefix: Path, device: str) -> None:
         sys.exit(NO_CUDA_BUILD.format(reason=error) if device == "cuda" else f"error: {error}")
     # onedl-mmengine, from PyPI, takes the place of the mmengine that mmcv asks for.
     records = [record for record in records if record.name.normalized != "mmengine"]
+    make_empty(prefix)
     await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
 
 
@@ -96,11 +97,10 @@ def build(prefix: Path, recipe: str) -> None:
         return  # another ./run built it while this one waited
 
     print(f"Building the {device} environment in {prefix} (once, a minute or two)")
-    make_empty(prefix)
     with tempfile.TemporaryDirectory() as tools:
         pip_install(sys.executable, "--target", tools, RATTLER)
         sys.path.insert(0, tools)
-        asyncio.run(install_conda_packages(prefix, device))
+        asyncio.run(replace_with_conda_packages(prefix, device))
     python = prefix / "bin" / "python"
     pip_install(python, "--no-compile", "--requirement", HERE / "pip.txt")
     pip_install(python, "--no-build-isolation", "--editable", HERE.parent)

@@ -15,7 +15,7 @@ import shapely
 from .core.arrays import Pixels
 from .core.errors import InputError
 from .core.objects import Detections
-from .rasters.images import encoded, rescaled
+from .rasters.images import png_bytes, rescaled
 from .rasters.raster import Imagery, Raster
 from .reports.drawing import draw_raster
 from .runtime.settings import ModelSettings
@@ -139,4 +139,4 @@ class Detector:
 
 def _preview(image: Path | np.ndarray, imagery: Imagery, found: Detections) -> bytes:
     with Raster(image, imagery) as raster:
-        return encoded(draw_raster(raster, found, PREVIEW_SIDE), ".png")
+        return png_bytes(draw_raster(raster, found, PREVIEW_SIDE))

@@ -50,11 +50,17 @@ def add_to(commands: Any) -> None:
 def read_data(options: Namespace, **which: Any) -> LabelledSet:
     from ..formats.reading import read_labelled_set
 
-    if "out" in options and options.out.resolve().is_relative_to(options.data.resolve()):
-        raise InputError(f"{options.out}: lies inside the data set; give a folder outside it")
     return read_labelled_set(
         options.data, classes=options.classes, label_folder=options.labels, **which
     )
+
+
+def _read_to_copy(options: Namespace) -> LabelledSet:
+    if options.out.resolve().is_relative_to(options.data.resolve()):
+        raise InputError(f"{options.out}: lies inside the data set; give a folder outside it")
+    data = read_data(options)
+    tell(data.problems)
+    return data
 
 
 def inspect(options: Namespace) -> None:
@@ -79,8 +85,7 @@ def convert(options: Namespace) -> None:
     """write a data set in another format"""
     from ..workflows.convert import convert
 
-    data = read_data(options)
-    tell(data.problems)
+    data = _read_to_copy(options)
     print(f"Wrote {convert(data, options.to, options.out):,} samples to {options.out}")
 
 
@@ -88,8 +93,7 @@ def prepare(options: Namespace) -> None:
     """cut scenes into tiles; run it again to resume"""
     from ..workflows.prepare import Tiling, prepare
 
-    data = read_data(options)
-    tell(data.problems)
+    data = _read_to_copy(options)
     overlap = options.size // 4 if options.overlap is None else options.overlap
     tiling = Tiling(options.size, overlap, tuple(sorted({*options.scales})), options.bands)
     done = prepare(data, options.out, tiling, options.workers)

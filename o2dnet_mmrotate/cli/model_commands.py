@@ -95,6 +95,8 @@ def train(options: Namespace) -> None:
     from ..workflows.training import job
     from .data_commands import read_data
 
+    if options.out.resolve() == options.data.resolve():
+        raise InputError(f"{options.out}: is the data set itself; give a new folder")
     data = read_data(options, splits=("train", "val"))
     tell(data.problems)
     wishes = job.Options(

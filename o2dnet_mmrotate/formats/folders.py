@@ -21,6 +21,7 @@ SPLIT_WORDS = {
 IMAGE_WORDS = {"images", "image", "imgs", "img", "jpegimages"}
 LABEL_WORDS = {"labels", "label", "labeltxt", "annfiles", "annotations", "xml", "gt"}
 SCENE_LABELS = "scene_labels"  # whole scenes' labels, beside prepared tiles
+TRAINING_RUN = ".o2dnet-run"  # marks the folder of a run, whose images are no part of the data
 UNFINISHED = ".unfinished"  # stands in a folder of tiles until all are written
 
 
@@ -64,14 +65,16 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     for entry in os.scandir(folder):
         if entry.name.startswith(".") or entry.name == "__MACOSX":
             continue
-        if entry.is_dir():
-            yield from _walk(folder / entry.name, above | {real})
-        else:
-            yield folder / entry.name
+        path = folder / entry.name
+        if not entry.is_dir():
+            yield path
+        elif not (path / TRAINING_RUN).exists():
+            yield from _walk(path, above | {real})
 
 
 def _first_split(names: Sequence[str]) -> str | None:
-    words = (word for name in names for word in words_of(name))
+    """A folder named for a split outranks one with such a word in its name."""
+    words = [*map(str.lower, names), *(word for name in names for word in words_of(name))]
     return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
 
 

@@ -67,7 +67,7 @@ def read_layers(path: Path) -> list[Layer]:
             if geometry_type is not None:
                 about, _, shapes, columns = pyogrio.raw.read(path, layer=name, force_2d=True)
                 fields = {field.lower(): column for field, column in zip(about["fields"], columns)}
-                shapes = shapely.from_wkb(shapes, on_invalid="fix")
+                shapes = shapely.from_wkb(shapes, on_invalid="ignore")
                 layers.append(Layer(path, name, about["crs"], shapes, fields))
     except (RuntimeError, UnicodeDecodeError) as error:  # pyogrio's errors are RuntimeErrors
         raise InputError(f"{path}: cannot read it as a map layer: {error}") from None

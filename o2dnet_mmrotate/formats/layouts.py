@@ -146,7 +146,9 @@ def _text_format(paths: list[Path]) -> str:
 
 
 def _row_format(fields: list[str], path: Path) -> str:
-    if path.name.startswith(icdar.LABEL_PREFIX) and not (len(fields) == 10 and fields[9] in "012"):
+    if path.name.startswith(icdar.LABEL_PREFIX) and not (
+        len(fields) == 10 and fields[9] in ("0", "1")
+    ):
         return "icdar"
     if all(map(is_number, fields)):
         if len(fields) == ucas_aod.COLUMNS:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import struct
 from pathlib import Path
 
 import cv2
 import numpy as np
+from isal import isal_zlib
 
 from ..core.arrays import Pixels
 from ..core.files import write_bytes
@@ -29,9 +31,23 @@ def rescaled(pixels: Pixels, scale: float) -> Pixels:
     return np.asarray(cv2.resize(pixels, None, fx=scale, fy=scale))
 
 
-def encoded(pixels: Pixels, suffix: str) -> bytes:
-    return cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+def png_bytes(pixels: Pixels) -> bytes:
+    """Deflated by ISA-L: with zlib, as in OpenCV and Pillow, this is most of cutting tiles."""
+    height, width, _ = pixels.shape
+    flat, rows = pixels.reshape(height, -1), np.empty((height, 1 + 3 * width), np.uint8)
+    rows[:, 0], rows[:, 1:4] = 1, flat[:, :3]  # PNG's filter 1: each pixel less the one before
+    np.subtract(flat[:, 3:], flat[:, :-3], out=rows[:, 4:])
+    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)  # 8 bits, RGB
+    chunks = (b"IHDR" + header, b"IDAT" + isal_zlib.compress(rows.data, 1), b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk))
+        for chunk in chunks
+    )
 
 
 def write_image(path: Path, pixels: Pixels) -> None:
-    write_bytes(path, encoded(pixels, path.suffix))
+    if path.suffix.lower() == ".png":
+        write_bytes(path, png_bytes(pixels))
+    else:
+        _, data = cv2.imencode(path.suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))
+        write_bytes(path, data.tobytes())

@@ -83,13 +83,14 @@ class ArraySource(Source):
 
     def read(self, window: Window, bands: Sequence[int]) -> tuple[np.ndarray, BoolArray | None]:
         part = self.values[window.y : window.y + window.height, window.x : window.x + window.width]
+        has_alpha = self.is_8_bit and self.band_count in (2, 4) and self.band_count not in bands
+        wanted = [band - 1 for band in bands] + [self.band_count - 1] * has_alpha
+        if wanted != list(range(self.band_count)):
+            part = part[..., wanted]
         if window.step > 1:
             part = part if self.is_8_bit else part.astype(np.float32)
             part = np.atleast_3d(cv2.resize(part, window.reduced_wh, interpolation=cv2.INTER_AREA))
-        has_alpha = self.is_8_bit and self.band_count in (2, 4) and self.band_count not in bands
-        everything = list(bands) == list(range(1, self.band_count + 1))
-        values = part if everything else part[..., [band - 1 for band in bands]]
-        return values, part[..., -1] > 0 if has_alpha else None
+        return (part[..., :-1], part[..., -1] > 0) if has_alpha else (part, None)
 
 
 class PhotoSource(ArraySource):

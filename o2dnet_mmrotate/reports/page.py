@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.arrays import FloatArray, Pixels
 from ..core.files import write_text
-from ..rasters.images import encoded
+from ..rasters.images import png_bytes
 from ..rasters.raster import Raster
 from ..scoring.analysis import Analysis, Band, Mistake
 from .drawing import draw_outlines
@@ -117,7 +117,7 @@ def _mistake(mistake: Mistake, analysis: Analysis, images: Mapping[str, Path]) -
     caption = f"{name}, score {mistake.score:.2f}; {mistake.image} at ({x:.0f}, {y:.0f})"
     if mistake.image not in images:
         return _figure("", caption)
-    data = base64.b64encode(encoded(_crop(mistake, analysis, images[mistake.image]), ".png"))
+    data = base64.b64encode(png_bytes(_crop(mistake, analysis, images[mistake.image])))
     return _figure(
         f'<img alt="{escape(name)}" src="data:image/png;base64,{data.decode()}">', caption
     )

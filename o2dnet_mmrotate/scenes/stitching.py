@@ -95,8 +95,7 @@ def _merge(pieces: Pieces) -> Detections:
 def _same_objects(pieces: Pieces, whole: BoolArray) -> tuple[IntArray, IntArray]:
     """Pairs from different tiles that are each other's best match between those two tiles."""
     found, tile = pieces.found, pieces.tile
-    # The margin lets the two halves of an object meet across tiles that do not overlap.
-    hboxes = corners_to_hboxes(found.corners) + np.array([-1, -1, 1, 1]) * SEAM_MARGIN
+    hboxes = corners_to_hboxes(found.corners)
     shared = np.flatnonzero(np.bincount(nearby_pairs(hboxes, pieces.windows)[0]) > 1)
     pairs = find_overlaps(found.corners[shared], found.corners[shared])
     one, other, iou = shared[pairs.first], shared[pairs.second], pairs.iou

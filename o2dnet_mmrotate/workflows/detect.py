@@ -18,13 +18,21 @@ from ..core.files import check_writable, write_text
 from ..core.objects import Detections
 from ..detector import Detector
 from ..formats.documents import read_json
-from ..formats.dota import write_class_list
+from ..formats.dota import CLASS_LIST, write_class_list
 from ..formats.folders import Folders, refuse_twins, unique_names
 from ..formats.map_layers import write_csv
 from ..rasters.raster import Raster
 from ..scenes.tile_results import TiledScene, load_tiled_scenes, save_tiled_scenes
 from .areas import Areas, membership
-from .outputs import ON_A_MAP, PER_IMAGE, Scene, georeference_of, write_coco_results, write_task1
+from .outputs import (
+    ON_A_MAP,
+    PER_IMAGE,
+    PICTURE_END,
+    Scene,
+    georeference_of,
+    write_coco_results,
+    write_task1,
+)
 from .progress import progress
 
 RECORDS = ".detect"  # each image's raw detections, and what became of it
@@ -56,12 +64,28 @@ class Batch:
                 "dota and yolo both write <image>.txt; give them separate runs and folders"
             )
         self.model, self.out, self.options = model, out, options
-        self.images = _find_images(inputs, out)
+        self.images = _find_images(inputs)
         self.areas = Areas.read(options.area) if options.area else None
-        check_writable(out / RECORDS / "record")
+        self._claim()
         self.detector = Detector.load(model, device=options.device, bands=options.bands)
         given = options.min_score
         self.min_score = self.detector.settings.min_score if given is None else given
+
+    def _claim(self) -> None:
+        """Results are named as labels are, so replace no file that an earlier run did not write."""
+        kinds = [kind for kind in self.options.formats or ("geojson", "csv") if kind in PER_IMAGE]
+        files = {f"{name}{PER_IMAGE[kind][0]}" for name in self.images for kind in kinds}
+        if {"dota", "yolo"} & {*kinds}:
+            files.add(CLASS_LIST)
+        claims = self.out / RECORDS / "written"
+        for file in sorted(files):
+            if (self.out / file).exists() and not (claims / file).exists():
+                raise InputError(
+                    f"{self.out / file}: was not written by detect; give another --out"
+                )
+        check_writable(claims / "any")
+        for file in files:
+            (claims / file).touch()
 
     def run(self) -> Outcome:
         rank, size = (int(os.environ.get(*pair)) for pair in (("RANK", 0), ("WORLD_SIZE", 1)))
@@ -185,19 +209,15 @@ def _above(results: dict[str, Detections], least: float) -> dict[str, Detections
     return {name: found[found.scores >= least] for name, found in results.items()}
 
 
-def _find_images(inputs: Sequence[Path], out: Path) -> dict[str, Path]:
+def _find_images(inputs: Sequence[Path]) -> dict[str, Path]:
     found: dict[Path, Path] = {}
     for given in inputs:
-        images = Folders(given).images if given.is_dir() else [given]
-        if given.is_dir() and given.resolve() in out.resolve().parents:
-            images = [image for image in images if out.resolve() not in image.resolve().parents]
+        images = [given]
+        if given.is_dir():  # without the pictures that an earlier run drew
+            images = [path for path in Folders(given).images if not path.name.endswith(PICTURE_END)]
         if not images:
             raise InputError(f"{given}: holds no images")
         found.update((image.absolute(), image) for image in images)
-    if any(image.parent.resolve() == out.resolve() for image in found):
-        raise InputError(
-            f"{out}: holds the images, and results could replace their labels; give another --out"
-        )
     paths = list(found.values())
     refuse_twins(paths)
     return dict(zip(unique_names(paths), paths))

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ..rasters.georeference import Georeference
 
 PICTURE_SIDE = 4096  # pixels, at most
+PICTURE_END = ".detections.png"
 ON_A_MAP = ("geojson", "gpkg")
 
 
@@ -77,7 +78,7 @@ PER_IMAGE: dict[str, tuple[str, Callable[[Path, Scene], None]]] = {
     "yolo": (".txt", lambda to, scene: write_yolo(to, scene.labels, scene.raster.size_wh)),
     "labelme": (".json", _labelme),
     "picture": (
-        ".detections.png",
+        PICTURE_END,
         lambda to, scene: write_image(to, draw_raster(scene.raster, scene.found, PICTURE_SIDE)),
     ),
 }

@@ -119,6 +119,22 @@ def test_extremes_give_finite_fp32_losses_and_a_gradient_for_every_parameter(box
     assert all(weight.grad.isfinite().all() for weight in head.parameters())
 
 
+def test_losses_are_divided_by_the_mean_count_over_workers(monkeypatch):
+    head = MiddleLineHead(num_classes=1, in_channels=1, num_branches=1)
+    inputs = (
+        [torch.zeros(1, 1, 1, 8, 8)],
+        [torch.zeros(1, 1, 8, 8)],
+        [objects((9, 9, 12, 8, 1))],
+        [],
+    )
+    alone = head.loss_by_feat(*inputs)
+    # The other worker has three times as many objects and cells.
+    monkeypatch.setattr(f"{MiddleLineHead.__module__}.reduce_mean", lambda counts: counts * 2)
+    torch.testing.assert_close(
+        {name: 2 * loss for name, loss in head.loss_by_feat(*inputs).items()}, alone
+    )
+
+
 def test_muon_evens_out_singular_values():
     matrix = torch.diag(torch.tensor([1.0, 0.3, 0.05])) @ torch.eye(3, 7)
     assert torch.linalg.svdvals(orthogonalised(matrix.T)).tolist() == pytest.approx(

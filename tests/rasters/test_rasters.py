@@ -7,6 +7,7 @@ from PIL import Image
 
 from o2dnet_mmrotate.core.errors import InputError
 from o2dnet_mmrotate.formats.reading import read_labelled_set
+from o2dnet_mmrotate.rasters.images import write_image
 from o2dnet_mmrotate.rasters.raster import Imagery, Raster, read_image
 
 NOISE = np.random.default_rng(0).integers(1, 256, (90, 120, 3), dtype=np.uint8)
@@ -59,6 +60,12 @@ def test_without_stored_limits_one_scaling_holds_across_windows(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), values)
     with Raster(tmp_path / "a.png") as raster:
         assert raster.read(0, 0, 60, 90).max() < 15 < 250 < raster.read(60, 0, 60, 90).max()
+
+
+@pytest.mark.parametrize("pixels", [NOISE, NOISE[:1, :1], NOISE[::2, ::-1]])
+def test_other_libraries_read_our_png(tmp_path, pixels):
+    write_image(tmp_path / "a.png", pixels)
+    assert (cv2.imread(str(tmp_path / "a.png"))[..., ::-1] == pixels).all()
 
 
 def test_values_that_are_not_finite_hold_no_data():

@@ -14,7 +14,7 @@ import pytest
 import shapely
 import torch
 from affine import Affine
-from helpers import UTM, corners_of, write_files, write_geotiff, write_polygons
+from helpers import ROOT, UTM, corners_of, write_files, write_geotiff, write_polygons
 
 from o2dnet_mmrotate import Detections, Detector, InputError
 from o2dnet_mmrotate.formats.reading import read_labelled_set
@@ -268,3 +268,19 @@ def test_a_newer_or_cut_off_model_gets_a_clear_message(demo, tmp_path):
     for name, cause in [("newer.pth", "upgrade"), ("cut.pth", "cut off"), ("cut.onnx", "cut off")]:
         with pytest.raises(InputError, match=f"{name}: .*{cause}"):
             Detector.load(tmp_path / name)
+
+
+def test_results_beside_the_images_never_replace_labels(o2dnet, demo, tmp_path):
+    write_files(tmp_path, {"a.png": (64, 64), "a.txt": "my labels"})
+    command = ("detect", demo.model, tmp_path, "--out", tmp_path, "--format")
+    assert "a.txt: was not written by detect" in o2dnet(*command, "dota", fails=True).err
+    assert (tmp_path / "a.txt").read_text() == "my labels"
+    o2dnet(*command, "picture")
+    assert "in 1 images (1 finished before)" in o2dnet(*command, "picture").out
+
+
+def test_the_manuals_python_example_runs(demo, monkeypatch):
+    monkeypatch.chdir(demo.folder.parent)
+    names = {}
+    exec(re.search(r"```python(.*?)```", (ROOT / "docs/scenes.md").read_text(), re.S)[1], names)
+    assert len(names["found"]) > 3

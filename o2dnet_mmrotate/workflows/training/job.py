@@ -16,6 +16,7 @@ from ...core.files import check_writable
 from ...core.objects import PLAIN, Detections, Labels
 from ...detector import Detector
 from ...formats.dota import write_class_list
+from ...formats.folders import TRAINING_RUN
 from ...formats.imagery_file import write_imagery
 from ...formats.reading import read_labelled_set
 from ...formats.records import LabelledSet
@@ -29,7 +30,6 @@ from .blocks import cut_blocks, cut_validation, with_fewer_empty, write_blocks
 from .plan import Plan, make_plan
 
 MODEL, CONFIG, REPORT, DATA, LOG = "model.pth", "config.py", "report.html", "data", "log"
-UNFINISHED_RUN = ".training"
 MIN_BLOCK = 512  # pixels
 # Shares of the time given.
 STAGING_SHARE, SCORING_SHARE = 0.25, 0.1
@@ -90,7 +90,6 @@ def train(
         scores = analysis.scores
     save_model(out / MODEL, model.state_dict(), settings)
     trained.unlink()
-    (out / UNFINISHED_RUN).unlink()
     return scores
 
 
@@ -98,13 +97,13 @@ def _claim(out: Path) -> None:
     """Take an empty folder, or clear an unfinished run of ours. Never touch anything else."""
     if (out / MODEL).exists():
         raise InputError(f"{out}: holds a finished model; give another --out")
-    if (out / UNFINISHED_RUN).exists():
+    if (out / TRAINING_RUN).exists():
         for folder in (DATA, LOG):
             shutil.rmtree(out / folder, ignore_errors=True)
     elif taken := [name for name in (CONFIG, REPORT, DATA, LOG) if (out / name).exists()]:
         raise InputError(f"{out / taken[0]}: is in the way; give another --out")
     check_writable(out / MODEL)
-    (out / UNFINISHED_RUN).touch()
+    (out / TRAINING_RUN).touch()
 
 
 def _stage(
