@@ -21,7 +21,7 @@ SUBPIXEL_BITS = 4
 
 def class_colour(label: int) -> tuple[int, int, int]:
     """Bright colours, each far in hue from the ones before it."""
-    red, green, blue = colorsys.hsv_to_rgb((0.33 + label * 0.382) % 1, 0.85, 1)
+    red, green, blue = colorsys.hsv_to_rgb((0.33 + label * 0.382) % 1, 0.7, 1)
     return round(red * 255), round(green * 255), round(blue * 255)
 
 

@@ -18,7 +18,7 @@ from .drawing import draw_outlines
 from .tables import dota_protocol, dota_rows
 
 CROP_SIDE = 200  # pixels
-LABEL_COLOUR, DETECTION_COLOUR = (60, 255, 90), (255, 70, 200)
+LABEL_COLOUR, DETECTION_COLOUR, MISTAKE_COLOUR = (60, 255, 90), (255, 70, 200), (255, 230, 0)
 CURVE_POINTS = 200
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 62rem; margin: 2rem auto;
@@ -29,6 +29,8 @@ td, th { padding: .2rem .7rem; text-align: right; border-bottom: 1px solid #ddd 
 td:first-child, th:first-child { text-align: left }
 .row { display: flex; flex-wrap: wrap; gap: 1rem 2rem; align-items: start; overflow-x: auto }
 figure { margin: 0; width: 200px; font-size: 13px; overflow-wrap: anywhere }
+.matrix td, .matrix th { padding: .15rem .45rem; white-space: nowrap; vertical-align: bottom }
+.matrix th + th { writing-mode: sideways-lr; text-align: left; vertical-align: middle }
 svg text { font-size: 10px; fill: #555 }
 """
 
@@ -43,9 +45,9 @@ def write_report(
         for name, curve in analysis.curves.items()
     ]
     confusion = [["labelled ↓  detected →", *names]]
-    confusion += [[name, *row] for name, row in zip(names, analysis.confusion.tolist())]
-    confusion[-1][-1] = ""
-    key = "Labels are green and detections pink."
+    for name, row in zip(names, analysis.confusion.tolist()):
+        confusion.append([name, *(count or "·" for count in row)])
+    key = "The mistake is yellow. Other labels of its class are green, and detections pink."
     body = [
         f"<h1>{escape(title)}</h1><p>{escape(dota_protocol(scores, tiles=tiles))}.</p>",
         _row([_table(dota_rows(scores))]),
@@ -53,7 +55,7 @@ def write_report(
         _row(curves),
         f"<h2>Confusion</h2><p>At a score of {analysis.min_score:.3f}, where F1 is best, "
         "and a polygon overlap above 0.5.</p>",
-        _row([_table(confusion)]),
+        f'<div class="matrix">{_row([_table(confusion)])}</div>',
         "<h2>AP by size and elongation</h2>",
         _row(
             [
@@ -134,8 +136,12 @@ def _crop(mistake: Mistake, analysis: Analysis, image: Path) -> Pixels:
         (left, top), (width, height) = origin.tolist(), size.tolist()
         pixels = raster.read(left, top, width, height, scale)
     picture = np.zeros((height, width, 3), np.uint8) if pixels is None else pixels.copy()
-    draw_outlines(picture, analysis.truth[mistake.image].corners * scale - origin, LABEL_COLOUR)
-    if found := analysis.results.get(mistake.image):
-        shown = found.corners[found.scores >= analysis.min_score]
-        draw_outlines(picture, shown * scale - origin, DETECTION_COLOUR)
+    labels, found = analysis.truth[mistake.image], analysis.results[mistake.image]
+    shown = (found.labels == mistake.label) & (found.scores >= analysis.min_score)
+    for corners, colour in (
+        (labels.corners[labels.labels == mistake.label], LABEL_COLOUR),
+        (found.corners[shown], DETECTION_COLOUR),
+        (mistake.corners[None], MISTAKE_COLOUR),
+    ):
+        draw_outlines(picture, corners * scale - origin, colour)
     return picture

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +54,10 @@ class Analysis:
     false_alarms: list[Mistake]
 
 
-def analyse(truth: Truth, results: Results, classes: Sequence[str]) -> Analysis:
+def analyse(
+    truth: Truth, results: Results, classes: Sequence[str], pictured: Collection[str] = ()
+) -> Analysis:
+    """Both mappings have every image. The worst mistakes come from the ``pictured``, if any."""
     scores = score_dota(truth, results, classes)
     matches = match_all(truth, results)
     ranked = np.argsort(-matches.scores, kind="stable")
@@ -77,7 +80,7 @@ def analyse(truth: Truth, results: Results, classes: Sequence[str]) -> Analysis:
         min_score,
         curves,
         *_confusion_and_bands(truth, results, classes, min_score),
-        *_worst_mistakes(truth, results, min_score),
+        *_worst_mistakes({name: truth[name] for name in pictured or truth}, results, min_score),
     )
 
 
@@ -97,7 +100,7 @@ def _confusion_and_bands(
 ) -> tuple[IntArray, list[Band], list[Band]]:
     confusion = np.zeros((len(classes) + 1,) * 2, dtype=np.int64)
     for image, labels in truth.items():
-        found = results.get(image, Detections(()))
+        found = results[image]
         _tally(confusion, labels, found[found.scores >= min_score])
     return (
         confusion,
@@ -166,7 +169,7 @@ def _worst_mistakes(
     """The largest of the least-seen objects, and the surest detections of nothing."""
     misses, false_alarms = [], []
     for image, labels in truth.items():
-        found = results.get(image, Detections(()))
+        found = results[image]
         iou, target = best_overlap(found, labels)
         given = np.zeros(len(labels))
         np.maximum.at(given, target[iou > 0.5], found.scores[iou > 0.5])

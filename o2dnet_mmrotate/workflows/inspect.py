@@ -32,8 +32,7 @@ def inspect(data: LabelledSet, encoding: Encoding) -> dict[str, Any]:
         for split, samples in data.splits.items()
     }
     samples = [sample for members in splits.values() for sample in members]
-    everything = Labels.concatenate([sample.labels for sample in samples if sample.labels])
-    objects = _objects(everything)
+    objects = Labels.concatenate([_objects(sample.labels) for sample in samples])
     sides = MiddleLines.from_corners(objects.corners).lengths
     sizes, found = [], 0
     outside: Counter[str] = Counter()
@@ -54,7 +53,7 @@ def inspect(data: LabelledSet, encoding: Encoding) -> dict[str, Any]:
         **_counts(samples),
         "classes": dict(zip(data.classes, counts.tolist())),
         "difficult": int((objects.difficulty != PLAIN).sum()),
-        "ignored_regions": len(everything) - len(objects),
+        "ignored_regions": sum(map(_ignored_regions, samples)),
         "splits": {split: _counts(members) for split, members in splits.items()},
         "sizes": {
             "image width": _spread([size[0] for size in sizes]),
@@ -69,6 +68,12 @@ def inspect(data: LabelledSet, encoding: Encoding) -> dict[str, Any]:
 
 def _objects(labels: Labels | None) -> Labels:
     return labels[labels.difficulty != IGNORED] if labels else Labels()
+
+
+def _ignored_regions(sample: Sample) -> int:
+    """A region of no one class is listed under each."""
+    labels = sample.labels or Labels()
+    return len({outline.tobytes() for outline in labels.corners[labels.difficulty == IGNORED]})
 
 
 def _counts(samples: list[Sample]) -> dict[str, int]:
@@ -117,6 +122,6 @@ def write_contact_sheet(data: LabelledSet, path: Path) -> None:
     pictures = []
     for sample, image in (pictured[index] for index in chosen):
         with Raster(image) as raster:
-            picture = draw_raster(raster, sample.labels or Labels(), SHEET_CELL, enlarge=True)
+            picture = draw_raster(raster, _objects(sample.labels), SHEET_CELL, enlarge=True)
         pictures.append((sample.name, picture))
     write_image(path, contact_sheet(pictures, data.classes))

@@ -66,8 +66,8 @@ def score_task1(truth: Truth, results: Path, page: Path | None = None) -> Report
     labels = {name: _scored_labels(sample) for name, sample in samples.items()}
     scores = score_dota(labels, _by_image(files, classes, labels, ranks=True), classes)
     if page:
-        analysis = analyse(labels, _by_image(files, classes, labels, ranks=False), classes)
         images = {name: sample.image for name, sample in samples.items() if sample.image}
+        analysis = analyse(labels, _by_image(files, classes, labels, ranks=False), classes, images)
         write_report(
             page, f"Scores of {results.name}", replace(analysis, scores=scores), images, tiles=tiles
         )

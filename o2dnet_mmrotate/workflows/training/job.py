@@ -123,7 +123,7 @@ def _stage(
         train, val = cut_validation(train)
     train = with_fewer_empty(train)
     say(
-        f"{len(data.classes)} classes, {plan.objects:,} objects; scale {plan.imagery.scale:g}, "
+        f"{plan.objects:,} objects to learn; scale {plan.imagery.scale:g}, "
         f"crops of {plan.crop} px; {len(train):,} images to train on, {len(val):,} to validate on"
     )
     _claim(out)
