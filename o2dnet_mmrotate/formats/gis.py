@@ -44,16 +44,14 @@ class Layer:
     def texts(self, names: Sequence[str]) -> list[str] | None:
         """The first of these fields that the layer has. A missing value is empty."""
         column = next((self.fields[name] for name in names if name in self.fields), None)
-        if column is None:
-            return None
-        return [
-            ""
-            if value is None or value != value
-            else f"{value:g}"
-            if isinstance(value, float)
-            else str(value)
-            for value in column.tolist()
-        ]
+        return None if column is None else [_text(value) for value in column.tolist()]
+
+
+def _text(value: Any) -> str:
+    """A column of whole numbers that has gaps is read as floats, with NaN in the gaps."""
+    if isinstance(value, float):
+        return "" if np.isnan(value) else f"{value:.15g}"
+    return "" if value is None else str(value)
 
 
 def read_layers(path: Path) -> list[Layer]:

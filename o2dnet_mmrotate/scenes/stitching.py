@@ -61,35 +61,32 @@ def _open_windows(tiles: Sequence[Tile], scales: FloatArray) -> FloatArray:
 
 
 def _merge(pieces: Pieces) -> Detections:
-    found = pieces.found
+    found, scales = pieces.found, pieces.scales[pieces.tile]
     room = clearance(corners_to_hboxes(found.corners), pieces.own_windows)
-    whole = room * pieces.scales[pieces.tile] > SEAM_MARGIN
+    whole = room * scales > SEAM_MARGIN
     one, other = _same_objects(pieces, whole)
     links = coo_matrix((np.ones(len(one)), (one, other)), shape=(len(found), len(found)))
     count, group = connected_components(links, directed=False)
 
-    # A whole view beats a cut one; then comes the finer scale, then the more room round it.
-    # Of cut views, the largest leads.
+    # A group's leader sorts last: of whole views the finest, then the one with most room round
+    # it; failing those, the largest piece.
     seen = area(found.corners) * visible_share(found.corners, pieces.own_windows)
-    fineness = np.where(whole, pieces.scales[pieces.tile], 0)
-    order = np.lexsort((np.where(whole, room, seen), fineness, group))
-    leader = order[np.diff(group[order], append=count) != 0]
-    peers = whole == whole[leader][group]
-    best = np.zeros(count)
-    np.maximum.at(best, group[peers], found.scores[peers])
+    order = np.lexsort((np.where(whole, room, seen), scales * whole, group))
+    ends = np.cumsum(np.bincount(group, minlength=count))
+    leaders = order[ends - 1]
+    leader = leaders[group]
 
-    # A chain of matches can join two neighbours; the leading tile told them apart.
-    kept = whole & (pieces.tile == pieces.tile[leader][group])
-    found = replace(
-        found, scores=np.where(leader[group] == np.arange(len(found)), best[group], found.scores)
-    )
-    cut = leader[~whole[leader]]
-    members = np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(cut) else []
-    corners = np.array([_joined(pieces, members[group[lead]]) for lead in cut]).reshape(-1, 4, 2)
-    joined = found[cut].with_corners(corners)
-    alone = np.bincount(group)[group[cut]] == 1
-    spurious = alone & _seen_whole_elsewhere(pieces, cut)
-    return Detections.concatenate([found[kept], joined[~spurious]])
+    scores, peers = found.scores.copy(), whole == whole[leader]
+    np.maximum.at(scores, leader[peers], found.scores[peers])
+    found = replace(found, scores=scores)
+    # A chain of matches can join two neighbours; the leader's tile told them apart.
+    kept = found[whole & (pieces.tile == pieces.tile[leader])]
+
+    cut, starts = leaders[~whole[leaders]], np.append(0, ends)
+    members = [order[starts[index] : ends[index]] for index in group[cut]]
+    corners = np.reshape([_joined(pieces, part) for part in members], (-1, 4, 2))
+    spurious = _seen_whole_elsewhere(pieces, cut) & (ends - starts[:-1] == 1)[group[cut]]
+    return Detections.concatenate([kept, found[cut].with_corners(corners)[~spurious]])
 
 
 def _same_objects(pieces: Pieces, whole: BoolArray) -> tuple[IntArray, IntArray]:

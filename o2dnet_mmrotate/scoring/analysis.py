@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ..core.middle_lines import MiddleLines
 from ..core.objects import DIFFICULT, PLAIN, Detections, Labels
 from ..core.overlap import find_overlaps
 from ..core.quads import area
-from .dota import DotaScores, best_overlap, match_all, precision_recall, score_dota
+from .dota import DotaScores, Matches, best_overlap, match_all, precision_recall, score_dota
 
 WORST = 12
 SIZE_EDGES = (0, 16, 32, 96, np.inf)  # the side of a square of the same area, in pixels
@@ -67,46 +67,38 @@ def analyse(
         )
         for name, score in scores.per_class.items()
     }
-    counted = ranked[~(matches.difficult & (matches.iou > 0.5))[ranked]]
-    recall, precision = precision_recall(
-        matches, counted, sum(score.objects for score in scores.per_class.values())
+    min_score = _best_threshold(
+        matches, ranked, sum(row.objects for row in scores.per_class.values())
     )
-    min_score = _best_threshold(matches.scores[counted], recall, precision)
-    return Analysis(
-        truth,
-        results,
-        tuple(classes),
-        scores,
-        min_score,
-        curves,
-        *_confusion_and_bands(truth, results, classes, min_score),
-        *_worst_mistakes({name: truth[name] for name in pictured or truth}, results, min_score),
-    )
-
-
-def _best_threshold(ranked_scores: FloatArray, recall: FloatArray, precision: FloatArray) -> float:
-    """Halfway between the last score worth keeping and the next."""
-    if not len(ranked_scores):
-        return 0.0
-    last = int(np.argmax(recall * precision / np.maximum(recall + precision, 1e-12)))
-    following = (
-        ranked_scores[last + 1] if last + 1 < len(ranked_scores) else 0.9 * ranked_scores[last]
-    )
-    return float(ranked_scores[last] + following) / 2
-
-
-def _confusion_and_bands(
-    truth: Truth, results: Results, classes: Sequence[str], min_score: float
-) -> tuple[IntArray, list[Band], list[Band]]:
     confusion = np.zeros((len(classes) + 1,) * 2, dtype=np.int64)
-    for image, labels in truth.items():
-        found = results[image]
-        _tally(confusion, labels, found[found.scores >= min_score])
-    return (
-        confusion,
-        _bands(truth, results, classes, lambda corners: np.sqrt(area(corners)), SIZE_EDGES),
-        _bands(truth, results, classes, _elongation, ELONGATION_EDGES),
+    for image, found in results.items():
+        _tally(confusion, truth[image], found[found.scores >= min_score])
+    shown = {name: truth[name] for name in pictured or truth}
+    misses, false_alarms = _worst_mistakes(shown, results, min_score)
+    return Analysis(
+        truth=truth,
+        results=results,
+        classes=tuple(classes),
+        scores=scores,
+        min_score=min_score,
+        curves=curves,
+        confusion=confusion,
+        by_size=_bands(truth, results, classes, _size, SIZE_EDGES),
+        by_elongation=_bands(truth, results, classes, _elongation, ELONGATION_EDGES),
+        misses=misses,
+        false_alarms=false_alarms,
     )
+
+
+def _best_threshold(matches: Matches, ranked: IntArray, objects: int) -> float:
+    """Halfway between the last score worth keeping and the next."""
+    counted = ranked[~(matches.difficult & (matches.iou > 0.5))[ranked]]
+    if not len(counted):
+        return 0.0
+    recall, precision = precision_recall(matches, counted, objects)
+    last = int(np.argmax(recall * precision / np.maximum(recall + precision, 1e-12)))
+    scores = np.append(matches.scores[counted], 0.9 * matches.scores[counted[-1]])
+    return float(scores[last : last + 2].mean())
 
 
 def _tally(confusion: IntArray, labels: Labels, found: Detections) -> None:
@@ -123,6 +115,10 @@ def _tally(confusion: IntArray, labels: Labels, found: Detections) -> None:
     np.add.at(confusion[-1], found.labels[~used], 1)
 
 
+def _size(corners: FloatArray) -> FloatArray:
+    return np.sqrt(area(corners))
+
+
 def _elongation(corners: FloatArray) -> FloatArray:
     lengths = MiddleLines.from_corners(corners).lengths
     return lengths.max(axis=1) / np.maximum(lengths.min(axis=1), 1e-9)
@@ -136,27 +132,16 @@ def _bands(
     edges: Sequence[float],
 ) -> list[Band]:
     """As COCO does: objects outside a band are ignored, and so are false alarms outside it."""
-    values = {image: measure(labels.corners) for image, labels in truth.items()}
-    found_values = {image: measure(found.corners) for image, found in results.items()}
+    sizes = {image: measure(labels.corners) for image, labels in truth.items()}
+    found_sizes = {image: measure(found.corners) for image, found in results.items()}
     hits = {image: best_overlap(found, truth[image])[0] > 0.5 for image, found in results.items()}
     bands = []
-    for low, high in zip(edges, edges[1:]):
-        inside = {
-            image: Labels(
-                labels.corners,
-                labels.labels,
-                np.where(
-                    (low <= values[image]) & (values[image] < high), labels.difficulty, DIFFICULT
-                ),
-            )
-            for image, labels in truth.items()
-        }
-        kept = {
-            image: found[
-                hits[image] | ((low <= found_values[image]) & (found_values[image] < high))
-            ]
-            for image, found in results.items()
-        }
+    for band, (low, high) in enumerate(zip(edges, edges[1:]), start=1):
+        inside, kept = {}, {}
+        for image, labels in truth.items():
+            ours, theirs = (np.digitize(of[image], edges) == band for of in (sizes, found_sizes))
+            inside[image] = replace(labels, difficulty=np.where(ours, labels.difficulty, DIFFICULT))
+            kept[image] = results[image][hits[image] | theirs]
         objects = sum(int((labels.difficulty == PLAIN).sum()) for labels in inside.values())
         ap50 = score_dota(inside, kept, classes).mean("ap50_area") if objects else None
         bands.append(Band(low, high, objects, ap50))

@@ -36,6 +36,7 @@ from .outputs import (
 from .progress import progress
 
 RECORDS = ".detect"  # each image's raw detections, and what became of it
+CLAIMS = f"{RECORDS}/written"  # an empty twin of each file that we wrote
 
 
 @dataclass(frozen=True)
@@ -66,26 +67,27 @@ class Batch:
         self.model, self.out, self.options = model, out, options
         self.images = _find_images(inputs)
         self.areas = Areas.read(options.area) if options.area else None
-        self._claim()
+        self._check_out()
         self.detector = Detector.load(model, device=options.device, bands=options.bands)
         given = options.min_score
         self.min_score = self.detector.settings.min_score if given is None else given
 
-    def _claim(self) -> None:
+    def _check_out(self) -> None:
         """Results are named as labels are, so replace no file that an earlier run did not write."""
         kinds = [kind for kind in self.options.formats or ("geojson", "csv") if kind in PER_IMAGE]
         files = {f"{name}{PER_IMAGE[kind][0]}" for name in self.images for kind in kinds}
         if {"dota", "yolo"} & {*kinds}:
             files.add(CLASS_LIST)
-        claims = self.out / RECORDS / "written"
         for file in sorted(files):
-            if (self.out / file).exists() and not (claims / file).exists():
+            if (self.out / file).exists() and not (self.out / CLAIMS / file).exists():
                 raise InputError(
                     f"{self.out / file}: was not written by detect; give another --out"
                 )
-        check_writable(claims / "any")
-        for file in files:
-            (claims / file).touch()
+        check_writable(self.out / CLAIMS / "any")
+
+    def _claimed(self, file: str) -> Path:
+        (self.out / CLAIMS / file).touch()
+        return self.out / file
 
     def run(self) -> Outcome:
         rank, size = (int(os.environ.get(*pair)) for pair in (("RANK", 0), ("WORLD_SIZE", 1)))
@@ -107,9 +109,8 @@ class Batch:
         records = {name: self._record(name) for name in self.images}
         if all(records.values()):
             outcome.failures = [record["error"] for record in records.values() if record["error"]]
-            self._write_shared(
-                {name: record for name, record in records.items() if not record["error"]}
-            )
+            if good := {name: record for name, record in records.items() if not record["error"]}:
+                self._write_shared(good)
         return outcome
 
     @cached_property
@@ -155,7 +156,7 @@ class Batch:
         found = self._detections(name, raster)
         found = found[found.scores >= self.min_score]
         for file, write in writers.items():
-            write(self.out / file, Scene(self.images[name], raster, found))
+            write(self._claimed(file), Scene(self.images[name], raster, found))
         counts = membership(self.areas.over(raster), found)[1].tolist() if self.areas else None
         return {"files": list(writers), "objects": len(found), "counts": counts}
 
@@ -191,12 +192,9 @@ class Batch:
             if "coco" in formats:
                 write_coco_results(self.out, _above(results, self.min_score), self.images, classes)
         if formats & {"dota", "yolo"}:
-            write_class_list(self.out, classes)
+            write_class_list(self._claimed(CLASS_LIST).parent, classes)
         if self.areas:
-            counts = sum(
-                (np.array(record["counts"]) for record in records.values()),
-                np.zeros((len(self.areas.names), len(classes)), int),
-            )
+            counts = np.sum([record["counts"] for record in records.values()], axis=0)
             rows = [
                 [area, name, count]
                 for area, row in zip(self.areas.names, counts.tolist())

@@ -189,10 +189,8 @@ class MiddleLineHead(BaseDenseHead):
         """Each place's score and offsets, from its better branch."""
         image, label, y, x = places.unbind(1)
         best, branch = logits.permute(0, 2, 3, 4, 1)[image, label, y, x].max(1)
-        cells, heat = (
-            Cells(image, branch, label, torch.stack([x, y], dim=1)),
-            best.float().sigmoid(),
-        )
+        cells = Cells(image, branch, label, torch.stack([x, y], dim=1))
+        heat = best.float().sigmoid()
         offsets = self.lines[-1](features, cells)
         if self.refiner is None:
             return heat, offsets

@@ -113,14 +113,13 @@ def write_blocks(
     for block in blocks:
         by_image[block.sample.image].append(block)
     order = random.Random(0).sample(list(by_image.values()), len(by_image))
-    order.insert(
-        0,
-        order.pop(next((n for n, own in enumerate(order) if any(b.sample.labels for b in own)), 0)),
-    )
+    # The first is written however late it is, so it must be one that has objects.
+    first = max(order, key=lambda own: any(block.sample.labels for block in own))
+    order.sort(key=lambda own: own is not first)
     deadline = time.monotonic() + seconds
 
     def write(own: list[Block]) -> int:
-        if own is not order[0] and time.monotonic() > deadline:
+        if own is not first and time.monotonic() > deadline:
             return len(own)
         assert own[0].sample.image
         with Raster(own[0].sample.image, imagery) as raster:

@@ -34,7 +34,7 @@ MIN_BLOCK = 512  # pixels
 # Shares of the time given.
 STAGING_SHARE, SCORING_SHARE = 0.25, 0.1
 SCORED_PIXELS_A_SECOND = 1.5e6  # on a slow CPU
-CLOSING_SECONDS = 5
+CLOSING_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,10 @@ def train(
         offset = label_offset(truth, found)
         found = {name: part.with_corners(part.corners + offset) for name, part in found.items()}
         analysis = analyse(truth, found, data.classes)
-        settings = replace(settings, min_score=analysis.min_score, offset=tuple(offset.tolist()))
+        if analysis.scores.mean("ap50_area") > 0:  # with no hit, every threshold is as bad
+            settings = replace(
+                settings, min_score=analysis.min_score, offset=tuple(offset.tolist())
+            )
         title = (
             "Validation" if recipe.validate else "Training images (none to spare for validation)"
         )
