@@ -16,7 +16,12 @@ model = dict(
         norm_eval=False,
     ),
     neck=dict(out_channels=32),
-    bbox_head=dict(num_classes=3, per_class_regression=False, line_channels=96),
+    bbox_head=dict(
+        num_classes=3,
+        per_class_regression=False,
+        line_channels=96,
+        loss_line=dict(position_weight=12.0),  # the Gaussian term cannot see a square's angle
+    ),
 )
 
 train_pipeline = [
@@ -33,5 +38,5 @@ val_cfg = val_dataloader = val_evaluator = None
 test_dataloader = dict(dataset=dict(data_root=data_root, pipeline=test_pipeline))
 
 optim_wrapper = dict(optimizer=dict(lr=8e-3))
-train_cfg = dict(max_iters=600)
+train_cfg = dict(max_iters=750)
 default_hooks = dict(checkpoint=dict(save_optimizer=False))

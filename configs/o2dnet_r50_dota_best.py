@@ -6,7 +6,12 @@ data_root = "{{$DOTA_TILES:data/split_800_dota}}"
 model = dict(
     backbone=dict(model_name="resnet50.a1_in1k", max_stride=32),
     neck=dict(out_channels=128, separable=False),
-    bbox_head=dict(num_classes=15, heatmap_channels=128, line_channels=256),
+    bbox_head=dict(
+        num_classes=15,
+        heatmap_channels=128,
+        line_channels=256,
+        loss_line=dict(position_weight=12.0),  # for the angle of planes and other squares
+    ),
 )
 
 # Full resolution, any angle, and scales from 2/3 to 3/2.

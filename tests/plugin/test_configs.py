@@ -81,6 +81,7 @@ def shrunk(path, work_dir):
         dict(work_dir=str(work_dir), log_level="ERROR", experiment_name=path.stem)
     )
     config.default_hooks.checkpoint.save_optimizer = False
+    config.visualizer.name = path.stem  # one of each name lives for the whole process
     return config
 
 

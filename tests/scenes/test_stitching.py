@@ -119,5 +119,5 @@ def test_validation_never_starves_training():
         return Sample(name, None, labels_of(*[(0, 0, 4, 4, 0)] * count, labels=label))
 
     samples = [scene("marina", 500), scene("rare", 1, 1), scene("a", 20), scene("b", 20)]
-    assert hold_out(samples, [sample.name for sample in samples], 0.1) in ({"a"}, {"b"})
+    assert hold_out(samples, [sample.name for sample in samples], 0.1) == {"a", "b"}
     assert hold_out(samples[:1], ["marina"], 0.1) == set()

@@ -57,7 +57,7 @@ def test_detections_give_boxes_names_and_a_picture(detector):
 
 @pytest.mark.parametrize("options", [dict(tta=True), dict(scales=(0.9, 1.1))])
 def test_more_views_find_each_object_once(detector, options):
-    found = detector.detect(PIXELS[:, :390], min_score=0.5, **options)
+    found = detector.detect(PIXELS[:, :390], **options)
     assert mean_ap(found) > 0.85
     assert len(found) <= len(LABELS) + 1
 

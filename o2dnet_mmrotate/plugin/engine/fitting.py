@@ -48,6 +48,7 @@ class Recipe:
     data_root: Path
     crop: int
     deep: bool  # keep the backbone's coarsest level, which sees furthest
+    squares: bool  # weigh position more: the Gaussian term cannot see a square's angle
     turn_share: float
     upright: bool
     overlap: int
@@ -143,6 +144,9 @@ def _config(start: Start, recipe: Recipe) -> Config:
     config.model = start.network
     if recipe.deep and not start.weights:
         config.model.backbone.max_stride = 32
+    line_loss = config.model.bbox_head.get("loss_line", {})
+    if recipe.squares and line_loss.get("gaussian_weight"):
+        line_loss["position_weight"] = line_loss["gaussian_weight"]
     mosaic = {
         "type": "ObjectMosaic",
         "size": recipe.crop,

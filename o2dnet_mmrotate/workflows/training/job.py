@@ -60,6 +60,7 @@ def train(
         data_root=out / DATA,
         crop=plan.crop,
         deep=plan.has_long_objects,
+        squares=plan.has_squares,
         turn_share=plan.turn_share,
         upright=options.upright or data.format == "icdar",
         overlap=plan.overlap,

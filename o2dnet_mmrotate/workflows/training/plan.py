@@ -22,6 +22,7 @@ MAX_LENGTH = 200  # of long objects: about what the network can see from their c
 MIN_WIDTH = 4  # of thin objects: one cell
 MAX_ENLARGEMENT = 3.0
 LONG = 120  # longer objects get a larger crop and a deeper network
+SQUARE, SQUARE_SHARE = 1.3, 0.05  # length over width, and the share of objects below it
 FEW_OBJECTS = 1500  # fewer need turning to any angle more often
 
 
@@ -30,6 +31,7 @@ class Plan:
     imagery: Imagery
     long_length: float  # 95% of objects are shorter
     objects: int
+    has_squares: bool
 
     @property
     def has_long_objects(self) -> bool:
@@ -69,7 +71,10 @@ def make_plan(samples: Sequence[Sample], bands: Sequence[int] | None) -> Plan:
     scale = choose_scale(widths, lengths)
     imagery = fit_limits([sample.image for sample in samples if sample.image], imagery)
     return Plan(
-        replace(imagery, scale=scale), scale * float(np.percentile(lengths, 95)), len(widths)
+        imagery=replace(imagery, scale=scale),
+        long_length=scale * float(np.percentile(lengths, 95)),
+        objects=len(widths),
+        has_squares=bool(np.mean(lengths < SQUARE * widths) > SQUARE_SHARE),
     )
 
 
