@@ -16,7 +16,7 @@ train_dataloader = dict(dataset=dict(data_root=data_root, pipeline=train_pipelin
 val_dataloader = dict(dataset=dict(data_root=data_root, pipeline=test_pipeline))
 test_dataloader = dict(dataset=dict(data_root=data_root, pipeline=test_pipeline))
 
-val_evaluator = dict(type="ICDAR2015Metric", min_score=0.55)
+val_evaluator = dict(type="ICDAR2015Metric", min_score=0.45)
 test_evaluator = dict(submission="work_dirs/icdar2015_submission.zip", **val_evaluator)
 train_cfg = dict(max_iters=500)
 default_hooks = dict(settings=dict(tile_size=None))

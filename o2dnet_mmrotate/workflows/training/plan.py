@@ -18,7 +18,7 @@ from ...scenes.tiling import MIN_SCALE
 # Sizes are in the network's pixels.
 USUAL_SIZE = 16  # the side of a square of the median object's area, for objects of 20 px
 SIZE_EXPONENT = 0.3  # larger objects keep some of their extra detail
-MAX_LENGTH = 200  # of long objects: about what the network can see from their centre
+MAX_LENGTH = 110  # of long objects: what the network soon learns to see from their centre
 MIN_WIDTH = 4  # of thin objects: one cell
 MAX_ENLARGEMENT = 3.0
 LONG = 120  # longer objects get a larger crop and a deeper network
