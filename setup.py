@@ -24,6 +24,7 @@ setup(
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     packages=find_packages(include=["o2dnet_mmrotate*"]),
+    package_data={"o2dnet_mmrotate": ["models/*"]},
     python_requires=">=3.9",
     install_requires=[
         "array-api-compat>=1.11",
@@ -32,6 +33,7 @@ setup(
         "numpy>=1.25",
         "opencv-python-headless",
         "onnxruntime",
+        "packaging",
         "pillow>=10.1",
         "pyogrio>=0.8",
         "pyproj",
@@ -41,7 +43,7 @@ setup(
         "shapely>=2.0",
         "tqdm",
     ],
-    extras_require={"train": ["onnx", "timm>=1.0"]},
+    extras_require={"train": ["onnx", "timm>=1.0.7"]},
     entry_points={"console_scripts": ["o2dnet = o2dnet_mmrotate.cli.main:main"]},
     cmdclass={"build_py": BuildWithConfigs},
 )

@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from .core.errors import InputError
     from .core.objects import Detections
     from .detector import Detector
+    from .shipped import config_path
 
-__all__ = ["Detections", "Detector", "InputError"]
-_HOMES = {"Detections": ".core.objects", "Detector": ".detector", "InputError": ".core.errors"}
+__all__ = ["Detections", "Detector", "InputError", "config_path"]
+_HOMES = {"Detections": ".core.objects", "Detector": ".detector", "InputError": ".core.errors", "config_path": ".shipped",}
 
 
 def __getattr__(name: str) -> Any:

@@ -23,6 +23,7 @@ from .scenes.scanning import scan
 from .scenes.tile_results import TiledScene
 from .scenes.tiling import MAX_SCALE, MIN_SCALE, check_tiling, tile_grid
 from .scenes.views import detect_in_eight_views
+from .shipped import model_path
 
 Image = Union[str, os.PathLike, np.ndarray]
 PREVIEW_SIDE = 1024
@@ -47,14 +48,12 @@ class Detector:
         device: str | None = None,
         bands: Sequence[int] | None = None,
     ) -> Detector:
-        """Open a checkpoint or an ONNX file, on a GPU where there is one.
+        """Open a checkpoint, an ONNX file or a shipped model, on a GPU where there is one.
 
         Args:
             bands: Which bands to read, counted from 1, in place of those it was trained on.
         """
-        path = Path(model)
-        if not path.is_file():
-            raise InputError(f"{model}: no such file")
+        path = model_path(model)
         if path.suffix.lower() == ".onnx":
             from .runtime.onnx_network import OnnxNetwork
 

@@ -1,5 +1,6 @@
 custom_imports = dict(imports=["o2dnet_mmrotate.plugin"])
 default_scope = "mmrotate"
+runner_type = "ResumableRunner"
 randomness = dict(seed=0)
 
 default_hooks = dict(
@@ -7,6 +8,7 @@ default_hooks = dict(
     logger=dict(type="LoggerHook", interval=50, log_metric_by_epoch=False),
     param_scheduler=dict(type="ParamSchedulerHook"),
     checkpoint=dict(type="CheckpointHook", by_epoch=False, interval=5000, max_keep_ckpts=3),
+    finite=dict(type="FiniteLossHook"),
     settings=dict(type="ModelSettingsHook"),
     sampler_seed=dict(type="DistSamplerSeedHook"),
     visualization=dict(type="mmdet.DetVisualizationHook"),

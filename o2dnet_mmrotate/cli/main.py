@@ -8,7 +8,8 @@ import sys
 from collections.abc import Sequence
 
 from ..core.errors import InputError
-from . import data_commands, model_commands, result_commands
+from ..core.memory import reuse_freed_memory
+from . import data_commands, model_commands, result_commands, setup_commands
 
 TRAINING_STACK = {"torch", "torchvision", "timm", "mmengine", "mmcv", "mmdet", "mmrotate", "onnx"}
 
@@ -18,13 +19,14 @@ def build_parser() -> argparse.ArgumentParser:
         prog="o2dnet", description="O²-DNet: oriented objects as pairs of middle lines."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (model_commands, data_commands, result_commands):
+    for group in (model_commands, data_commands, result_commands, setup_commands):
         group.add_to(commands)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
+    reuse_freed_memory()
     try:
         options.run(options)
         sys.stdout.flush()
@@ -36,9 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ModuleNotFoundError as error:
-        if error.name not in TRAINING_STACK:
+        if str(error.name).partition(".")[0] not in TRAINING_STACK:
             raise
-        return _fail(f"this needs {error.name}, which is not installed; see Install in the README")
+        return _fail(f"this needs {error.name}, which is not installed; run: o2dnet doctor --fix")
     except KeyboardInterrupt:
         return 130
     return 0

@@ -16,6 +16,7 @@ from .options import (
     add_scales,
     fraction,
     positive,
+    seed,
     tell,
 )
 from .result_commands import add_submission, report_submission, submission_of
@@ -31,9 +32,14 @@ def add_to(commands: Any) -> None:
     parser = add_command(commands, "train", train)
     add_data(parser)
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    parser.add_argument(
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument(
         "--minutes", type=positive(float), default=30, metavar="M", help="in all (default: 30)"
     )
+    length.add_argument(
+        "--steps", type=positive(int), metavar="N", help="however long they take; repeats exactly"
+    )
+    parser.add_argument("--seed", type=seed, default=0, metavar="N", help="default: 0")
     parser.add_argument(
         "--model", default="r18", help="r18 (default), mobilenet, r50, or a checkpoint to fine-tune"
     )
@@ -44,7 +50,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument("--no-pretrained", action="store_true", help="download no ImageNet weights")
 
     parser = add_command(commands, "detect", detect)
-    parser.add_argument("model", metavar="MODEL", type=Path, help="a checkpoint or an ONNX file")
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a checkpoint, an ONNX file or ships-sar")
     parser.add_argument("inputs", metavar="INPUT", type=Path, nargs="+", help="images and folders")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument(
@@ -65,8 +71,11 @@ def add_to(commands: Any) -> None:
     add_device(parser)
 
     parser = add_command(commands, "export", export)
-    parser.add_argument("model", metavar="MODEL", type=Path, help="a checkpoint")
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a checkpoint, or ONNX for --int8")
     parser.add_argument("--out", required=True, type=Path, metavar="FILE.onnx")
+    parser.add_argument(
+        "--int8", type=Path, metavar="IMAGES", help="8-bit convolutions, fitted to these images"
+    )
 
     parser = add_command(commands, "submit", submit)
     parser.add_argument("model", metavar="MODEL", type=Path, help="a checkpoint or an ONNX file")
@@ -100,7 +109,13 @@ def train(options: Namespace) -> None:
     data = read_data(options, splits=("train", "val"))
     tell(data.problems)
     wishes = job.Options(
-        options.minutes, options.model, options.bands, options.upright, not options.no_pretrained
+        options.minutes,
+        options.steps,
+        options.seed,
+        options.model,
+        options.bands,
+        options.upright,
+        not options.no_pretrained,
     )
     scores = job.train(data, options.out, wishes, started, lambda line: tell([line]))
     if scores:
@@ -136,11 +151,9 @@ def detect(options: Namespace) -> None:
 
 def export(options: Namespace) -> None:
     """write a model as ONNX, which runs without torch"""
-    if options.out.suffix.lower() != ".onnx":
-        raise InputError(f"{options.out}: the name must end in .onnx")
-    from ..plugin.engine.export import export
+    from ..workflows.export import export
 
-    export(options.model, options.out)
+    export(options.model, options.out, options.int8)
     print(f"Wrote {options.out}")
 
 

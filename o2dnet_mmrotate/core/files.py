@@ -49,6 +49,12 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partials(folder: Path) -> None:
+    """Clear what ``atomic`` left in a killed run. No other process may be writing there."""
+    for partial in folder.glob(".*.partial"):
+        partial.unlink()
+
+
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield a hidden folder to fill, which becomes ``path`` only if the block succeeds."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import onnxruntime
 from ..core.arrays import Pixels
 from ..core.decoding import Votes
 from ..core.errors import InputError
+from ..core.files import read_bytes
 from ..core.objects import Detections
 from ..core.quads import boxes_to_corners
 from .decoders import Decoder
@@ -22,17 +24,7 @@ DECODING_KEY = "o2dnet.decoding"  # the stride, and the decoder's options
 
 class OnnxNetwork:
     def __init__(self, path: Path, device: str | None = None) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        try:
-            # From bytes, so that the model cannot name other files to read.
-            self.session = onnxruntime.InferenceSession(
-                path.read_bytes(), options, _providers(device)
-            )
-        except InputError:
-            raise
-        except Exception:  # ONNX Runtime's errors share no base class
-            raise InputError(f"{path}: not an ONNX model, or one that is cut off") from None
+        self.session = open_session(path, device)
         metadata = self.session.get_modelmeta().custom_metadata_map
         try:
             self.settings = ModelSettings.from_plain(json.loads(metadata[SETTINGS_KEY]), path)
@@ -47,6 +39,19 @@ class OnnxNetwork:
         boxes, labels, scores = self.decoder.boxes(votes, self.stride / scale)
         corners = boxes_to_corners(boxes.astype(np.float64))
         return Detections(self.settings.classes, corners, labels, scores.astype(np.float64))
+
+
+def open_session(path: Path, device: str | None) -> onnxruntime.InferenceSession:
+    options, providers = onnxruntime.SessionOptions(), _providers(device)
+    options.log_severity_level = 4
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)  # as torch does
+    # Idle threads would otherwise spin on, and take a core from reading the next tile.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    content = read_bytes(path)  # not the path, so that the model cannot name other files to read
+    try:
+        return onnxruntime.InferenceSession(content, options, providers)
+    except Exception:  # ONNX Runtime's errors share no base class
+        raise InputError(f"{path}: not an ONNX model, or one that is cut off") from None
 
 
 def _providers(device: str | None) -> list:

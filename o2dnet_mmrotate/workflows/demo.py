@@ -14,6 +14,7 @@ from ..rasters.images import write_image
 from ..rasters.raster import Raster, read_image
 from ..reports.drawing import contact_sheet, draw_raster
 from ..scoring.dota import DotaScores, score_dota
+from ..shipped import config_path
 from .progress import progress
 from .synthetic import write_generated_set
 
@@ -27,7 +28,7 @@ def demo(out: Path) -> DotaScores:
     if out.is_file():
         raise InputError(f"{out}: is a file; give a folder")
     check_writable(out / MODEL)
-    from ..plugin.engine.configs import shipped_config, train
+    from ..plugin.engine.configs import train
 
     scenes = out / "generated_scenes"
     write_generated_set(scenes, SCENES)
@@ -37,7 +38,7 @@ def demo(out: Path) -> DotaScores:
             "train_dataloader.dataset.data_root": str(scenes),
             "log_level": "ERROR",
         }
-        checkpoint = train(shipped_config("o2dnet_demo.py"), overrides, bar.reach)
+        checkpoint = train(config_path("o2dnet_demo"), overrides, bar.reach)
         with atomic(out / MODEL) as partial:
             shutil.copyfile(checkpoint, partial)
 

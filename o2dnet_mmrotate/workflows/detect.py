@@ -23,6 +23,7 @@ from ..formats.folders import Folders, refuse_twins, unique_names
 from ..formats.map_layers import write_csv
 from ..rasters.raster import Raster
 from ..scenes.tile_results import TiledScene, load_tiled_scenes, save_tiled_scenes
+from ..shipped import model_path
 from .areas import Areas, membership
 from .outputs import (
     ON_A_MAP,
@@ -64,7 +65,7 @@ class Batch:
             raise InputError(
                 "dota and yolo both write <image>.txt; give them separate runs and folders"
             )
-        self.model, self.out, self.options = model, out, options
+        self.model, self.out, self.options = model_path(model), out, options
         self.images = _find_images(inputs)
         self.areas = Areas.read(options.area) if options.area else None
         self._check_out()

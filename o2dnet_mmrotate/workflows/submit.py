@@ -18,6 +18,7 @@ from ..scenes.tile_results import (
     saved_tiles_path,
 )
 from ..scenes.tiling import scene_of
+from ..shipped import model_path
 from .progress import progress
 
 
@@ -35,7 +36,7 @@ def submit(
     submission.server_classes(detector.classes)
     saved_path = saved_tiles_path(submission.path)
     saved = load_tiled_scenes(saved_path) if saved_path.exists() else {}
-    run = f"{hashlib.sha256(model.read_bytes()).hexdigest()} {list(scales)}"
+    run = f"{hashlib.sha256(model_path(model).read_bytes()).hexdigest()} {list(scales)}"
     scenes: dict[str, TiledScene] = {}
     try:
         for name, path in progress(paths.items(), "scene"):

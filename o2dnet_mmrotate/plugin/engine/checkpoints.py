@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-import pickle
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -82,16 +82,23 @@ class ModelSettingsHook(Hook):
         hub["resumed_keys"] = dict.fromkeys(hub["runtime_info"], True)
 
 
-def open_checkpoint(path: Path) -> tuple[torch.nn.Module, ModelSettings]:
-    """The network, on the CPU and ready to predict, and its settings."""
+def read_checkpoint(path: Path) -> dict:
+    """Tensors and plain data alone: a file that holds anything else is refused."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of pickle protocols that it goes on to refuse
+            return dict(torch.load(path, map_location="cpu", weights_only=True))
+    except Exception:  # damaged bytes can raise anything
         raise InputError(
             f"{path}: not an O²-DNet checkpoint: it is cut off, of another kind, or holds code"
         ) from None
+
+
+def open_checkpoint(path: Path) -> tuple[torch.nn.Module, ModelSettings]:
+    """The network, on the CPU and ready to predict, and its settings."""
+    checkpoint = read_checkpoint(path)
     try:
         plain, weights = checkpoint["meta"][SETTINGS_KEY], checkpoint["state_dict"]
     except (LookupError, TypeError):

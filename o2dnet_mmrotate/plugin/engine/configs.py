@@ -8,21 +8,13 @@ from typing import Any
 
 from mmengine.config import Config
 from mmengine.hooks import Hook
-from mmengine.registry import DefaultScope
+from mmengine.registry import RUNNERS, DefaultScope
 from mmengine.runner import Runner
 from mmrotate.registry import MODELS
 
 from ...core.errors import InputError
 from ...runtime.ceiling import Encoding
 from .checkpoints import sizing_of
-
-PACKAGE = Path(__file__).parents[2]
-
-
-def shipped_config(name: str) -> Path:
-    """A built package holds the configs; in a checkout they lie beside it."""
-    built = PACKAGE / ".mim" / "configs"
-    return (built if built.is_dir() else PACKAGE.parent / "configs") / name
 
 
 class ProgressHook(Hook):
@@ -33,11 +25,11 @@ class ProgressHook(Hook):
         self.report(runner.iter + 1, runner.max_iters)
 
 
-def train(path: Path, overrides: Mapping[str, Any], report: Callable[[int, int], None]) -> Path:
+def train(path: str, overrides: Mapping[str, Any], report: Callable[[int, int], None]) -> Path:
     """Train, calling ``report(done, total)`` after each step. Gives the last checkpoint."""
     config = Config.fromfile(path)
     config.merge_from_dict(overrides)
-    runner = Runner.from_cfg(config)
+    runner = RUNNERS.build(config)
     runner.register_hook(ProgressHook(report))
     runner.train()
     return Path(runner.message_hub.get_info("last_ckpt"))

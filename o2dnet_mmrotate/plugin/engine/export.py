@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from ...core.files import check_writable, write_bytes
+from ...core.files import write_bytes
 from ...runtime.onnx_network import DECODING_KEY
 from ...runtime.settings import SETTINGS_KEY
 from .checkpoints import open_checkpoint
@@ -33,15 +33,15 @@ class PixelsToCells(nn.Module):
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         head, preprocessor = self.model.bbox_head, self.model.data_preprocessor
         _, height, width, _ = images.shape
-        planes = images.permute(0, 3, 1, 2).float()
+        planes = images.permute(0, 3, 1, 2)
         if not preprocessor._channel_conversion:  # the network was trained on BGR
             planes = planes.flip(1)
         if hasattr(preprocessor, "mean"):
-            planes = (planes - preprocessor.mean) / preprocessor.std
+            planes = (planes.float() - preprocessor.mean) / preprocessor.std
         step = preprocessor.pad_size_divisor
         margins = [0, (step - width % step) % step, 0, (step - height % step) % step]
         logits, features = head(
-            self.model.extract_feat(pad(planes, margins, value=preprocessor.pad_value))
+            self.model.extract_feat(pad(planes, margins, value=preprocessor.pad_value).float())
         )
 
         rows, columns = ((side + head.stride - 1) // head.stride for side in (height, width))
@@ -52,8 +52,7 @@ class PixelsToCells(nn.Module):
         return places, scores[1:], offsets[1:]
 
 
-def export(checkpoint: Path, out: Path) -> None:
-    check_writable(out)
+def write_onnx(checkpoint: Path, out: Path) -> None:
     model: Any
     model, settings = open_checkpoint(checkpoint)
     file = io.BytesIO()

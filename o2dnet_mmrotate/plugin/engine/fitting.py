@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import io
-import math
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +11,12 @@ from typing import Any
 
 import torch
 from mmengine.config import Config
-from mmengine.hooks import Hook
-from mmengine.runner import Runner
 
 from ...core.errors import InputError
 from ...core.files import write_text
+from ...shipped import config_path
+from .budget import PROGRESS, BudgetHook, runner_on_budget
 from .checkpoints import open_checkpoint, save_weights
-from .configs import shipped_config
 
 # Changes to configs/_base_/small.py.
 NETWORKS: dict[str, dict[str, Any]] = {
@@ -32,7 +29,6 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "r50": {"backbone.model_name": "resnet50.a1_in1k", "neck.out_channels": 128},
 }
 PIXELS_A_STEP = {"cpu": 4 * 256**2, "cuda": 32 * 256**2}
-MIN_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -53,11 +49,12 @@ class Recipe:
     upright: bool
     overlap: int
     validate: bool
+    seed: int
 
 
 def starting_point(model: str, classes: Sequence[str], *, pretrained: bool) -> Start:
     if model in NETWORKS:
-        network = Config(Config.fromfile(shipped_config("_base_/small.py")).to_dict()["model"])
+        network = Config(Config.fromfile(config_path("_base_/small")).to_dict()["model"])
         network.merge_from_dict({**NETWORKS[model], "bbox_head.num_classes": len(classes)})
         if not pretrained:
             network.backbone.update(pretrained=False, frozen_stride=0)
@@ -81,67 +78,26 @@ def starting_point(model: str, classes: Sequence[str], *, pretrained: bool) -> S
     return Start(kept, weights)
 
 
-class TimeBudgetHook(Hook):
-    """The schedule of configs/_base_/small.py, with the clock in place of a count of steps."""
-
-    def __init__(self, deadline: float, warmup: dict, report: Callable[[int, float], None]) -> None:
-        self.deadline, self.warmup, self.report = deadline, warmup, report
-
-    def before_train(self, runner: Runner) -> None:
-        self.seconds = max(self.deadline - time.monotonic(), 1)
-        self.rate = runner.optim_wrapper.param_groups[0]["lr"]
-
-    def before_train_iter(self, runner: Runner, **_: Any) -> None:
-        warm = min(1, self.warmup["start_factor"] + runner.iter / self.warmup["end"])
-        left = max(self.deadline - time.monotonic(), 0) / self.seconds
-        for group in runner.optim_wrapper.param_groups:
-            group["lr"] = self.rate * warm * left
-
-    def after_train_iter(self, runner: Runner, outputs: dict, **_: Any) -> None:
-        if broken := [name for name, value in outputs.items() if not math.isfinite(value.item())]:
-            raise InputError(
-                f"training failed at step {runner.iter + 1}: {broken[-1]} is not finite"
-            )
-        self.report(runner.iter + 1, outputs["loss"].item())
-        if time.monotonic() > self.deadline and runner.iter + 1 >= MIN_STEPS:
-            runner.train_loop.stop_training = True
-
-
-def fit(
-    start: Start,
-    recipe: Recipe,
-    config_path: Path,
-    work_dir: Path,
-    deadline: float,
-    report: Callable[[int, float], None],
-) -> Path:
-    """Train until ``deadline``, and write the config that takes as many steps. Gives the model."""
+def fit(start: Start, recipe: Recipe, config_file: Path, work_dir: Path, hook: BudgetHook) -> Path:
+    """Train, or go on training, and write the config that takes as many steps. Gives the model."""
     config = _config(start, recipe)
     if start.weights:
-        weights_path = config_path.absolute().with_name("start.pth")
+        weights_path = config_file.absolute().with_name("start.pth")
         save_weights(weights_path, start.weights)
         config.model.init_cfg = {"type": "Pretrained", "checkpoint": str(weights_path)}
 
-    live = Config(config.to_dict())
-    live.merge_from_dict({"work_dir": str(work_dir), "train_cfg.max_iters": 10**9})
-    live.param_scheduler = live.val_cfg = live.val_dataloader = live.val_evaluator = None
-    live.default_hooks.checkpoint = None
     with redirect_stdout(io.StringIO()):  # the log also goes to a file in work_dir
-        runner = Runner.from_cfg(live)
-        runner.register_hook(TimeBudgetHook(deadline, config.param_scheduler[0], report))
+        runner = runner_on_budget(config, hook, work_dir)
         runner.train()
-    runner.save_checkpoint(
-        str(work_dir), "trained.pth", save_optimizer=False, save_param_scheduler=False
-    )
 
     config.train_cfg.update(max_iters=runner.iter, val_interval=runner.iter)
-    write_text(config_path, config.pretty_text)
-    return work_dir / "trained.pth"
+    write_text(config_file, config.pretty_text)
+    return work_dir / PROGRESS
 
 
 def _config(start: Start, recipe: Recipe) -> Config:
-    config = Config(Config.fromfile(shipped_config("_base_/small.py")).to_dict())
-    config.model = start.network
+    config = Config(Config.fromfile(config_path("_base_/small")).to_dict())
+    config.model, config.randomness.seed = start.network, recipe.seed
     if recipe.deep and not start.weights:
         config.model.backbone.max_stride = 32
     line_loss = config.model.bbox_head.get("loss_line", {})

@@ -38,9 +38,11 @@ class MiddleLineHead(BaseDenseHead):
         num_branches: 2 gives upright objects their own maps, as in the paper.
         per_class_regression: Each class has its own regression maps.
         heatmap_channels, line_channels: Hidden widths. 0 leaves out the heatmap's hidden layer.
+        line_kernel: The side of the square of cells that each regression reads.
         offset_gain: Multiply the offsets by a predicted exponential.
         balance_objects: Every object weighs the same, however many cells it has.
         refine: Read the features again along each cell's lines, to correct and rescore them.
+        refiner: ``LineRefiner``'s options.
     """
 
     def __init__(
@@ -56,7 +58,9 @@ class MiddleLineHead(BaseDenseHead):
         line_channels: int = 256,
         offset_gain: bool = True,
         balance_objects: bool = True,
+        line_kernel: int = 3,
         refine: bool = False,
+        refiner: Settings | None = None,
         assigner: Settings | None = None,
         decoder: Settings | None = None,
         loss_intersection: Settings | None = None,
@@ -78,11 +82,16 @@ class MiddleLineHead(BaseDenseHead):
         shapes = num_classes if per_class_regression else 1
         self.lines = nn.ModuleList(
             LineLayers(
-                in_channels, line_channels, branches=num_branches, shapes=shapes, gain=offset_gain
+                in_channels,
+                line_channels,
+                kernel=line_kernel,
+                branches=num_branches,
+                shapes=shapes,
+                gain=offset_gain,
             )
             for _ in range(num_stacks)
         )
-        self.refiner = LineRefiner(in_channels, line_channels) if refine else None
+        self.refiner = LineRefiner(in_channels, line_channels, **refiner or {}) if refine else None
         self.assigner = TASK_UTILS.build({"type": "DriftRegionAssigner", **(assigner or {})})
         self.decoder = TASK_UTILS.build({"type": "ConnectedComponentDecoder", **(decoder or {})})
         self.loss_intersection = MODELS.build(

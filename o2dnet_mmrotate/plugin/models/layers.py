@@ -27,16 +27,23 @@ class HeatmapLayers(nn.Sequential):
 
 
 class LineLayers(nn.Module):
-    """A 3×3 and a 1×1 convolution that give the regression maps, run at chosen cells alone."""
+    """Two convolutions that give the regression maps, run at chosen cells alone."""
 
     def __init__(
-        self, in_channels: int, hidden_channels: int, *, branches: int, shapes: int, gain: bool
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        *,
+        kernel: int,
+        branches: int,
+        shapes: int,
+        gain: bool,
     ) -> None:
         super().__init__()
         self.shapes, self.gain = shapes, gain  # shapes: 1, or one a class
-        self.slots = branches * shapes
+        self.slots, self.kernel = branches * shapes, kernel
         self.hidden = nn.Sequential(
-            nn.Linear(9 * in_channels, hidden_channels), nn.ReLU(inplace=True)
+            nn.Linear(kernel**2 * in_channels, hidden_channels), nn.ReLU(inplace=True)
         )
         self.output = nn.Linear(hidden_channels, self.slots * (8 + gain))
         nn.init.normal_(self.output.weight, std=0.01)
@@ -45,7 +52,7 @@ class LineLayers(nn.Module):
 
     def forward(self, features: Tensor, cells: Cells) -> Tensor:
         """Offsets (P, 4, 2) in cells, in fp32."""
-        hidden = self.hidden(_patches(features, cells))
+        hidden = self.hidden(_patches(features, cells, self.kernel))
         # Half precision would round a 200-cell offset to the nearest cell.
         with torch.autocast(features.device.type, enabled=False):
             outputs = self.output(hidden.float())
@@ -58,12 +65,12 @@ class LineLayers(nn.Module):
         return offsets.reshape(-1, 4, 2)
 
 
-def _patches(features: Tensor, cells: Cells) -> Tensor:
-    """The 3×3 features round each cell, repeating the border. Shape (P, 9 · C)."""
+def _patches(features: Tensor, cells: Cells, side: int) -> Tensor:
+    """The features round each cell, repeating the border. Shape (P, side² · C)."""
     _, channels, height, width = features.shape
-    around = torch.arange(-1, 2, device=features.device)
+    around = torch.arange(side, device=features.device) - side // 2
     columns = (cells.xy[:, :1] + around).clamp(0, width - 1)
     rows = (cells.xy[:, 1:] + around).clamp(0, height - 1) + cells.image[:, None] * height
     places = rows[:, :, None] * width + columns[:, None]
     by_cell = features.permute(0, 2, 3, 1).reshape(-1, channels)
-    return by_cell.index_select(0, places.flatten()).view(places.shape[0], 9 * channels)
+    return by_cell.index_select(0, places.flatten()).view(places.shape[0], side**2 * channels)

@@ -18,6 +18,7 @@ class TopDownNeck(BaseModule):
     Args:
         in_channels: Of each level, finest first; ``O2DNet`` fills it in.
         separable: Mix with depthwise separable convolutions, which cost far less.
+        extra_levels: Add this many coarser levels, which see further for little cost.
     """
 
     def __init__(
@@ -26,6 +27,7 @@ class TopDownNeck(BaseModule):
         in_channels: Sequence[int],
         out_channels: int = 128,
         separable: bool = False,
+        extra_levels: int = 0,
         norm_cfg: dict | None = None,
     ) -> None:
         super().__init__()
@@ -35,14 +37,21 @@ class TopDownNeck(BaseModule):
             ConvModule(channels, out_channels, 1, norm_cfg=norm_cfg, act_cfg=None)
             for channels in in_channels
         )
+        self.coarsers = nn.ModuleList(
+            mixer(out_channels, out_channels, 5, stride=2, padding=2, norm_cfg=norm_cfg)
+            for _ in range(extra_levels)
+        )
         self.mixers = nn.ModuleList(
-            mixer(out_channels, out_channels, 3, padding=1, norm_cfg=norm_cfg) for _ in in_channels
+            mixer(out_channels, out_channels, 3, padding=1, norm_cfg=norm_cfg)
+            for _ in range(len(in_channels) + extra_levels)
         )
 
     def forward(self, levels: Sequence[Tensor]) -> tuple[Tensor]:
-        merged = self.mixers[-1](self.laterals[-1](levels[-1]))
-        for index in reversed(range(len(levels) - 1)):
-            finer = self.laterals[index](levels[index])
-            enlarged = interpolate(merged, size=finer.shape[2:], mode="bilinear")
-            merged = self.mixers[index](finer + enlarged)
+        maps = [lateral(level) for lateral, level in zip(self.laterals, levels)]
+        for coarser in self.coarsers:
+            maps.append(coarser(maps[-1]))
+        merged = self.mixers[-1](maps[-1])
+        for index in reversed(range(len(maps) - 1)):
+            enlarged = interpolate(merged, size=maps[index].shape[2:], mode="bilinear")
+            merged = self.mixers[index](maps[index] + enlarged)
         return (merged,)

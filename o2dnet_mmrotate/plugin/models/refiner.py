@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import grid_sample
@@ -9,9 +11,6 @@ from torch.nn.functional import grid_sample
 from ...core.middle_lines import MiddleLines
 from .grid import Cells
 
-# Where to read, in half-lines from the predicted centre: closely round the ends and the sides.
-ALONG = (-1.5, -1.1, -0.7, 0.0, 0.7, 1.1, 1.5)
-ACROSS = (-1.6, -0.8, 0.0, 0.8, 1.6)
 STEP = 0.25  # an output of 1 moves an endpoint by this share of a half-line
 
 
@@ -20,12 +19,24 @@ class LineRefiner(nn.Module):
 
     A long object's ends are hard to see from its centre. Read in the box's own frame, an end or a
     side always falls on the same inputs, whatever the object's size and direction.
+
+    Args:
+        read_channels: The features are cut down to this many before they are read.
+        along, across: Where to read, in half-lines from the predicted centre.
     """
 
-    def __init__(self, in_channels: int, hidden_channels: int, read_channels: int = 16) -> None:
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        *,
+        read_channels: int = 16,
+        along: Sequence[float] = (-1.5, -1.1, -0.7, 0.0, 0.7, 1.1, 1.5),
+        across: Sequence[float] = (-1.6, -0.8, 0.0, 0.8, 1.6),
+    ) -> None:
         super().__init__()
         self.reduce = nn.Conv2d(in_channels, read_channels, 1)
-        points = torch.cartesian_prod(torch.tensor(ALONG), torch.tensor(ACROSS))
+        points = torch.tensor([(1.0, first, second) for first in along for second in across])
         self.points: Tensor
         self.register_buffer("points", points, persistent=False)
         self.hidden = nn.Sequential(
@@ -44,20 +55,22 @@ class LineRefiner(nn.Module):
         with torch.autocast(features.device.type, enabled=False):
             lines = MiddleLines.from_endpoints(offsets.detach())
             lines = lines.in_paper_order(torch.zeros_like(cells.label, dtype=torch.bool))
-            places = (cells.xy + 0.5 + lines.centre)[:, None] + self.points @ lines.halves
+            frame = torch.cat([(cells.xy + 0.5 + lines.centre)[:, None], lines.halves], dim=1)
+            # One product an axis: ONNX Runtime is slow on many small ones.
+            x, y = (frame[..., axis] @ self.points.T for axis in range(2))
             lengths = lines.lengths + 1e-3
             shape = [lengths.log() - 1, 2 * lines.halves[:, 0] / lengths[:, :1]]
-            inputs = torch.cat([_read(maps.float(), cells.image, places), *shape], dim=1)
+            inputs = torch.cat([_read(maps.float(), cells.image, x, y), *shape], dim=1)
             outputs = self.output(self.hidden(inputs))
             moves = STEP * outputs[:, :8].reshape(-1, 4, 2) @ lines.halves
             return lines.endpoints + moves, outputs[:, 8]
 
 
-def _read(maps: Tensor, image: Tensor, places: Tensor) -> Tensor:
-    """Bilinear samples at ``places`` (P, K, 2), in cells, repeating the border. (P, K · C)."""
+def _read(maps: Tensor, image: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Bilinear samples at places (P, K), in cells, repeating the border. Shape (P, K · C)."""
     images, channels, height, width = maps.shape
     column = maps.transpose(0, 1).reshape(1, channels, images * height, width)
-    x = places[..., 0].clamp(0.5, width - 0.5) / width
-    y = (places[..., 1].clamp(0.5, height - 0.5) / height + image[:, None]) / images
+    x = x.clamp(0.5, width - 0.5) / width
+    y = (y.clamp(0.5, height - 0.5) / height + image[:, None]) / images
     samples = grid_sample(column, torch.stack([x, y], dim=-1)[None] * 2 - 1, align_corners=False)
-    return samples[0].permute(1, 2, 0).flatten(1)
+    return samples.permute(0, 2, 3, 1).reshape(x.shape[0], x.shape[1] * channels)

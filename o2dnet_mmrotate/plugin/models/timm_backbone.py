@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import timm
@@ -23,6 +24,7 @@ class TimmBackbone(BaseModule):
         min_stride, max_stride: Keep the levels between these.
         frozen_stride: Do not train the layers up to the level of this stride.
         any_size: For a transformer such as Swin, which otherwise takes one input size.
+        without: Modules to leave out, by timm's names, such as ``blocks.4``.
     """
 
     def __init__(
@@ -34,11 +36,12 @@ class TimmBackbone(BaseModule):
         max_stride: int = 32,
         frozen_stride: int = 0,
         any_size: bool = False,
+        without: Sequence[str] = (),
     ) -> None:
         super().__init__()
         if not timm.is_model(model_name):
             raise ValueError(f"timm has no model named {model_name!r}; see timm.list_models()")
-        self.model_name, self.pretrained = model_name, pretrained
+        self.model_name, self.pretrained, self.without = model_name, pretrained, without
         self.options: dict = {"strict_img_size": False} if any_size else {}
         levels: Any = timm.create_model(model_name, features_only=True).feature_info
         self.levels = [
@@ -65,6 +68,9 @@ class TimmBackbone(BaseModule):
             out_indices=self.levels,
             **self.options,
         )
+        for name in self.without:
+            parent, _, child = name.rpartition(".")
+            setattr(trunk.get_submodule(parent), child, nn.Identity())
         _separate_activations(trunk)
         return trunk
 

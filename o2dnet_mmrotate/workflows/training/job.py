@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import random
-import shutil
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ...core.errors import InputError
-from ...core.files import check_writable
 from ...core.objects import PLAIN, Detections, Labels
 from ...detector import Detector
 from ...formats.dota import write_class_list
-from ...formats.folders import TRAINING_RUN
 from ...formats.imagery_file import write_imagery
 from ...formats.reading import read_labelled_set
 from ...formats.records import LabelledSet
@@ -27,31 +24,37 @@ from ...scoring.analysis import analyse, label_offset
 from ...scoring.dota import DotaScores
 from ..progress import progress
 from .blocks import cut_blocks, cut_validation, with_fewer_empty, write_blocks
+from .folder import CONFIG, DATA, LOG, MODEL, REPORT, claim, fingerprint
 from .plan import Plan, make_plan
 
-MODEL, CONFIG, REPORT, DATA, LOG = "model.pth", "config.py", "report.html", "data", "log"
 MIN_BLOCK = 512  # pixels
 # Shares of the time given.
 STAGING_SHARE, SCORING_SHARE = 0.25, 0.1
 SCORED_PIXELS_A_SECOND = 1.5e6  # on a slow CPU
 CLOSING_SECONDS = 8
+SAVE_SECONDS = 30  # the most that a kill can cost
 
 
 @dataclass(frozen=True)
 class Options:
     minutes: float = 30
+    steps: int | None = None  # in place of the minutes, so that the clock decides nothing
+    seed: int = 0
     model: str = "r18"  # a network's name, or an earlier model to fine-tune
     bands: Sequence[int] | None = None
     upright: bool = False
     pretrained: bool = True
+
+    @property
+    def seconds(self) -> float:
+        return math.inf if self.steps else 60 * self.minutes
 
 
 def train(
     data: LabelledSet, out: Path, options: Options, started: float, say: Callable[[str], None]
 ) -> DotaScores | None:
     """``started`` is when the clock began, by ``time.monotonic``. Gives the validation scores."""
-    seconds = options.minutes * 60
-    from ...plugin.engine import fitting
+    from ...plugin.engine import budget, fitting
     from ...plugin.engine.checkpoints import open_checkpoint, save_model
 
     start = fitting.starting_point(options.model, data.classes, pretrained=options.pretrained)
@@ -65,16 +68,20 @@ def train(
         upright=options.upright or data.format == "icdar",
         overlap=plan.overlap,
         validate=val_pixels > 0,
+        seed=options.seed,
     )
-    scoring_seconds = min(SCORING_SHARE * seconds, val_pixels / SCORED_PIXELS_A_SECOND)
-    deadline = started + seconds - scoring_seconds - CLOSING_SECONDS
-    with progress(None, "s", max(1, round(deadline - time.monotonic()))) as bar:
+    scoring_seconds = min(SCORING_SHARE * options.seconds, val_pixels / SCORED_PIXELS_A_SECOND)
+    allowance = budget.time_budget(started + options.seconds - scoring_seconds - CLOSING_SECONDS)
+    if options.steps:
+        allowance, scoring_seconds = budget.steps_budget(options.steps), math.inf
+    with progress(None, "%", 100) as bar:
 
-        def report(step: int, loss: float) -> None:
+        def report(step: int, done: float, loss: float) -> None:
             bar.set_postfix_str(f"step {step}, loss {loss:.2f}", refresh=False)
-            bar.update(min(bar.total, bar.total - round(deadline - time.monotonic())) - bar.n)
+            bar.update(int(100 * done) - bar.n)
 
-        trained = fitting.fit(start, recipe, out / CONFIG, out / LOG, deadline, report)
+        hook = budget.BudgetHook(allowance, report, min(options.seconds / 20, SAVE_SECONDS))
+        trained = fitting.fit(start, recipe, out / CONFIG, out / LOG, hook)
 
     model, settings = open_checkpoint(trained)
     truth, found, images = _validate(Detector.load(trained), out / DATA, scoring_seconds)
@@ -97,19 +104,6 @@ def train(
     return scores
 
 
-def _claim(out: Path) -> None:
-    """Take an empty folder, or clear an unfinished run of ours. Never touch anything else."""
-    if (out / MODEL).exists():
-        raise InputError(f"{out}: holds a finished model; give another --out")
-    if (out / TRAINING_RUN).exists():
-        for folder in (DATA, LOG):
-            shutil.rmtree(out / folder, ignore_errors=True)
-    elif taken := [name for name in (CONFIG, REPORT, DATA, LOG) if (out / name).exists()]:
-        raise InputError(f"{out / taken[0]}: is in the way; give another --out")
-    check_writable(out / MODEL)
-    (out / TRAINING_RUN).touch()
-
-
 def _stage(
     data: LabelledSet, out: Path, options: Options, say: Callable[[str], None]
 ) -> tuple[Plan, int]:
@@ -130,8 +124,12 @@ def _stage(
         f"{plan.objects:,} objects to learn; scale {plan.imagery.scale:g}, "
         f"crops of {plan.crop} px; {len(train):,} images to train on, {len(val):,} to validate on"
     )
-    _claim(out)
-    budget = STAGING_SHARE * options.minutes * 60
+    val_pixels = sum(block.tile.width * block.tile.height for block in val)
+    wishes = asdict(replace(options, minutes=0))  # a run may go on with more time, or less
+    if claim(out, fingerprint([*given["train"], *given["val"]], data.classes, wishes)):
+        say(f"going on with the unfinished run in {out}")
+        return plan, val_pixels
+    budget = STAGING_SHARE * options.seconds
     for split, blocks, share in (("train", train, 0.85), ("val", val, 0.15)):
         if blocks and (
             late := write_blocks(
@@ -141,7 +139,7 @@ def _stage(
             say(f"no time to read {late:,} of the {split} images; give more --minutes")
     write_class_list(out / DATA, data.classes)
     write_imagery(out / DATA, plan.imagery)
-    return plan, sum(block.tile.width * block.tile.height for block in val)
+    return plan, val_pixels
 
 
 def _validate(

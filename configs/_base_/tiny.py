@@ -1,0 +1,20 @@
+# The fastest network. docs/method.md gives the reasons.
+_base_ = "small.py"
+
+model = dict(
+    # The first batch norm does the normalising, which saves two passes over the image.
+    data_preprocessor=dict(mean=None, std=None, pad_value=0),
+    backbone=dict(
+        model_name="mobilenetv4_conv_small.e2400_r224_in1k",
+        min_stride=8,
+        frozen_stride=0,
+        without=["blocks.3", "blocks.4"],  # timm would run the coarser stages for nothing
+    ),
+    neck=dict(extra_levels=2),
+    bbox_head=dict(
+        heatmap_channels=0,
+        line_channels=64,
+        line_kernel=1,
+        refiner=dict(read_channels=12, along=(-1.3, -0.7, 0, 0.7, 1.3), across=(-1.2, 0, 1.2)),
+    ),
+)

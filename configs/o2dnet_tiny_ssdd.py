@@ -1,0 +1,17 @@
+# Radar ships (SSDD) at their own resolution. Validation is a tenth of train.
+_base_ = "_base_/tiny.py"
+
+data_root = "data/ssdd"
+
+train_pipeline = [
+    _base_.load_image,
+    _base_.load_labels,
+    # SSDD's corners are rounded down to whole pixels; the offset was measured on a cut of train.
+    dict(type="ObjectMosaic", size=256, turn_share=0.25, label_offset=(0.75, 1.0)),
+    _base_.pack_train,
+]
+test_pipeline = [_base_.load_image, _base_.load_labels, _base_.pack_test]
+train_dataloader = dict(dataset=dict(data_root=data_root, pipeline=train_pipeline))
+val_dataloader = dict(dataset=dict(data_root=data_root, pipeline=test_pipeline))
+test_dataloader = dict(dataset=dict(data_root=data_root, pipeline=test_pipeline))
+train_cfg = dict(max_iters=6000, val_interval=2000)

@@ -1,0 +1,17 @@
+"""The process's memory allocator."""
+
+import ctypes
+import platform
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands large blocks back as they are freed, and each step then faults them in again.
+
+    That is a fifth of a CPU training step. It sets the whole process, so the API never calls it.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 2**25)  # the most that it takes
+        libc.mallopt(M_TRIM_THRESHOLD, 2**29)

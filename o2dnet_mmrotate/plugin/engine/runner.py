@@ -1,0 +1,107 @@
+"""MMEngine's runner, made safe to kill and to run again."""
+
+from __future__ import annotations
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS, RUNNERS
+from mmengine.runner import Runner
+
+from ...core.errors import InputError
+from ...core.files import atomic, remove_partials
+from ...core.memory import reuse_freed_memory
+from .checkpoints import read_checkpoint
+
+
+@RUNNERS.register_module()
+class ResumableRunner(Runner):
+    """Saves whole checkpoints or none, and never starts again over those of an earlier run."""
+
+    def last_checkpoint(self) -> Path | None:
+        """The one that MMEngine noted or, if a kill spoiled the note, the highest numbered."""
+        folder = Path(self.work_dir)
+        note = folder / "last_checkpoint"
+        noted = Path(note.read_text().strip() if note.exists() else "")
+        numbered = {
+            int(match[1]): path
+            for path in folder.glob("*.pth")
+            if (match := re.fullmatch(r"(?:iter|epoch)_(\d+)", path.stem))
+        }
+        found = [folder / noted.name, noted, *map(numbered.__getitem__, sorted(numbered)[::-1])]
+        return next((path for path in found if path.is_file()), None)
+
+    def dump_config(self) -> None:
+        if not self.last_checkpoint():  # else it is the record of how that was trained
+            super().dump_config()
+
+    def train(self) -> torch.nn.Module:
+        if (earlier := self.last_checkpoint()) and not self._resume:
+            raise InputError(
+                f"{earlier}: is from an earlier run; "
+                "go on from it with --resume, or give another --work-dir"
+            )
+        if self.rank == 0:
+            remove_partials(Path(self.work_dir))
+        reuse_freed_memory()
+        return super().train()
+
+    def load_or_resume(self) -> None:
+        """MMEngine would resume from ``load_from``, even where that is only a place to start."""
+        if self._resume and not self._has_loaded:
+            source = self._checkpoint_to_resume()
+            self._resume = source is not None
+            self._load_from = str(source) if source else self._load_from
+        super().load_or_resume()
+
+    def _checkpoint_to_resume(self) -> Path | None:
+        own, given = self.last_checkpoint(), Path(self._load_from or "")
+        try:
+            saved = read_checkpoint(given)
+            done, steps = saved["meta"]["iter"], saved["message_hub"]["runtime_info"]["max_iters"]
+        except (InputError, KeyError):  # none is given, or it holds weights alone
+            return own
+        in_this_run = given.resolve().parent == Path(self.work_dir).resolve()
+        moved_here = own is None and done < steps == self.max_iters
+        return given if in_this_run or moved_here else own
+
+    def resume(self, filename: str, **options: Any) -> None:  # type: ignore[override]
+        # MMEngine would unpickle anything, and evaluate a `config` that it found.
+        if "config" in read_checkpoint(Path(filename)).get("meta", {}):
+            raise InputError(f"{filename}: is from before MMEngine, and cannot be resumed")
+        super().resume(filename, **options)
+
+    @master_only
+    def save_checkpoint(self, out_dir: str, filename: str, *more: Any, **options: Any) -> None:
+        if "://" in out_dir:  # an object store takes whole files anyway
+            return super().save_checkpoint(out_dir, filename, *more, **options)
+        with atomic(Path(out_dir, filename)) as partial:
+            super().save_checkpoint(out_dir, partial.name, *more, **options)
+
+
+@HOOKS.register_module()
+class FiniteLossHook(Hook):
+    """Stops a run that has diverged, before it can replace a good checkpoint."""
+
+    priority = "HIGHEST"
+
+    def after_train_iter(self, runner: Runner, outputs: dict, **_: Any) -> None:
+        broken = [name for name, value in outputs.items() if not math.isfinite(value.item())]
+        if broken:
+            self._stop(runner, ", ".join([name for name in broken if name != "loss"] or broken))
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        for name, weight in checkpoint["state_dict"].items():
+            if not weight.isfinite().all():
+                self._stop(runner, f"the weight {name}")
+
+    def _stop(self, runner: Runner, what: str) -> None:
+        raise InputError(
+            f"training stopped at step {runner.iter + 1}; not finite: {what}. "
+            f"The checkpoints in {runner.work_dir} are from before that"
+        )

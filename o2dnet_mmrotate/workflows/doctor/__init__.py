@@ -1,0 +1,1 @@
+"""Check the training stack, and complete it without changing what is there."""
