@@ -7,6 +7,8 @@ DATA holds ssdd/ and dota-dense/. Finished runs are kept, so it resumes. Prints 
 
 import argparse
 import json
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from mmengine.config import Config
@@ -60,16 +62,24 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--steps", type=int, default=350)
     parser.add_argument("--seeds", type=int, default=3, help="for the default, to show the noise")
+    parser.add_argument("--sets", nargs="+", choices=DATA_SETS, default=list(DATA_SETS))
+    parser.add_argument("--jobs", type=int, default=1, help="runs at once")
     options = parser.parse_args()
-    print("| Head |", " | ".join(f"{name} AP50 / AP75" for name in DATA_SETS), "|\n|---|---|---|")
-    for variant in VARIANTS:
-        for seed in range(options.seeds if variant == BASE else 1):
-            runs = [
-                run(options.data / name, variant, seed, options.steps, options.out)
-                for name in DATA_SETS
+    with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
+        rows = {
+            f"{variant}, seed {seed}": [
+                pool.submit(run, options.data / name, variant, seed, options.steps, options.out)
+                for name in options.sets
             ]
-            cells = [f"{r['dota/map_area'] * 100:.1f} / {r['dota/map75'] * 100:.1f}" for r in runs]
-            print(f"| {variant}, seed {seed} |", " | ".join(cells), "|", flush=True)
+            for variant in VARIANTS
+            for seed in range(options.seeds if variant == BASE else 1)
+        }
+        print("| Head |", " | ".join(f"{name} AP50 / AP75" for name in options.sets), "|")
+        print("|---" * (1 + len(options.sets)) + "|")
+        for name, runs in rows.items():
+            scores = [(job.result()["dota/map_area"], job.result()["dota/map75"]) for job in runs]
+            cells = [f"{100 * ap50:.1f} / {100 * ap75:.1f}" for ap50, ap75 in scores]
+            print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

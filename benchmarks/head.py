@@ -49,10 +49,14 @@ def time_decoding(count: int) -> None:
 
 
 def time_step(name: str, batch: int, side: int, objects: int, runs: int) -> None:
-    model = MODELS.build(Config.fromfile(CONFIGS / name).model).train()
-    head, images = model.bbox_head, torch.randn(batch, 3, side, side)
+    """On a GPU, where there is one, in bf16."""
+    on_gpu = torch.cuda.is_available()
+    device, wait = ("cuda", torch.cuda.synchronize) if on_gpu else ("cpu", lambda: None)
+    model = MODELS.build(Config.fromfile(CONFIGS / name).model).train().to(device)
+    head, images = model.bbox_head, torch.randn(batch, 3, side, side, device=device)
     boxes = torch.tensor(cars(objects, side / np.ceil(objects**0.5))).float()
-    truth = [InstanceData(bboxes=boxes, labels=torch.arange(objects) % head.num_classes)] * batch
+    labels = torch.arange(objects) % head.num_classes
+    truth = [InstanceData(bboxes=boxes, labels=labels).to(device)] * batch
     optimiser = torch.optim.Adam(model.parameters(), foreach=True)
 
     def targets_and_loss() -> None:
@@ -61,11 +65,15 @@ def time_step(name: str, batch: int, side: int, objects: int, runs: int) -> None
         offsets = [(targets.offsets + 0.1).requires_grad_() for _ in logits]
         refined = (offsets[0], targets.share.clone().requires_grad_()) if head.refiner else None
         sum(head.losses(logits, offsets, refined, targets).values()).backward()
+        wait()
 
     def step() -> None:
-        sum(head.loss_by_feat(*head(model.extract_feat(images)), truth, []).values()).backward()
+        with torch.autocast(device, torch.bfloat16, enabled=on_gpu):
+            terms = head.loss_by_feat(*head(model.extract_feat(images)), truth, [])
+        sum(terms.values()).backward()
         optimiser.step()
         optimiser.zero_grad()
+        wait()
 
     with torch.no_grad():
         logits = [maps.clone().requires_grad_() for maps in head(model.extract_feat(images))[0]]

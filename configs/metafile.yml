@@ -4,7 +4,7 @@ Collections:
     Paper:
       Title: Oriented Objects as pairs of Middle Lines
 
-# Measured figures are in docs/figures.md. No weights are published.
+# Measured figures are in docs/figures.md. The one published model is ships-sar.
 Models:
   - Name: o2dnet_hg104_dota_absolute_position
     In Collection: O2DNet
@@ -130,3 +130,19 @@ Models:
     In Collection: O2DNet
     Config: configs/o2dnet_r50_dota_best.py
     Metadata: {Training Data: DOTA-v1.0}
+  - Name: o2dnet_medium_dota
+    In Collection: O2DNet
+    Config: configs/o2dnet_medium_dota.py
+    Metadata: {Training Data: DOTA-v1.0}
+  - Name: o2dnet_tiny_dense
+    In Collection: O2DNet
+    Config: configs/o2dnet_tiny_dense.py
+    Metadata: {Training Data: DOTA-v1.0}
+  - Name: o2dnet_tiny_dota
+    In Collection: O2DNet
+    Config: configs/o2dnet_tiny_dota.py
+    Metadata: {Training Data: DOTA-v1.0}
+  - Name: o2dnet_tiny_ssdd
+    In Collection: O2DNet
+    Config: configs/o2dnet_tiny_ssdd.py
+    Metadata: {Training Data: SSDD}

@@ -63,16 +63,6 @@ async def replace_with_conda_packages(prefix: Path, device: str) -> None:
     await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
 
 
-def alias_for_mim(prefix: Path) -> None:
-    """mim looks for a distribution named mmrotate, and would install the 0.x one over the fork."""
-    (fork,) = prefix.glob("lib/python3.11/site-packages/onedl_mmrotate-*.dist-info")
-    version = fork.stem.rpartition("-")[2]
-    alias = fork.with_name(f"mmrotate-{version}.dist-info")
-    alias.mkdir()
-    (alias / "METADATA").write_text(f"Metadata-Version: 2.1\nName: mmrotate\nVersion: {version}\n")
-    (alias / "top_level.txt").write_text("mmrotate\n")
-
-
 def make_empty(prefix: Path) -> None:
     """Clear an earlier build, and nothing that is not one."""
     mark = prefix / OWNER_MARK
@@ -104,7 +94,8 @@ def build(prefix: Path, recipe: str) -> None:
     python = prefix / "bin" / "python"
     pip_install(python, "--no-compile", "--requirement", HERE / "pip.txt")
     pip_install(python, "--no-build-isolation", "--editable", HERE.parent)
-    alias_for_mim(prefix)
+    alias = "from o2dnet_mmrotate.workflows.doctor.mending import alias_for_mim; alias_for_mim()"
+    subprocess.run([python, "-c", alias], check=True)
     stamp.write_text(f"{recipe} {device}")
 
 

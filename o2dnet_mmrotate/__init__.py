@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from .shipped import config_path
 
 __all__ = ["Detections", "Detector", "InputError", "config_path"]
-_HOMES = {"Detections": ".core.objects", "Detector": ".detector", "InputError": ".core.errors", "config_path": ".shipped",}
+_HOMES = {
+    "Detections": ".core.objects",
+    "Detector": ".detector",
+    "InputError": ".core.errors",
+    "config_path": ".shipped",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,7 @@ from hypothesis import settings
 from o2dnet_mmrotate.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.register_profile("fuzz", deadline=None, max_examples=3000, database=None)
 settings.load_profile("seeded")
 
 

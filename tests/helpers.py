@@ -13,6 +13,7 @@ from o2dnet_mmrotate.core.quads import rboxes_to_corners
 
 ROOT = Path(__file__).parent.parent
 CONFIGS = ROOT / "configs"
+STORED = ROOT / "tests" / "stored"  # files that each released format wrote
 
 
 class Outcome(NamedTuple):

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -74,7 +75,7 @@ class YoloGraph(nn.Module):
                 layer.forward = layer.forward_split
         head = self.network.model[-1]
         head.export, head.dynamic, head.format = True, True, "onnx"
-        head.postprocess = lambda rows: rows.permute(0, 2, 1)  # a threshold replaces its top-K
+        head.postprocess = partial(torch.transpose, dim0=1, dim1=2)  # a threshold replaces top-K
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         rows = self.network(images.permute(0, 3, 1, 2).float() / 255)[0]

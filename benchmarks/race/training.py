@@ -158,7 +158,7 @@ def _save_yolo(network: torch.nn.Module, out: Path) -> None:
 
 def _save_graph(graph: torch.nn.Module, path: Path) -> None:
     export_graph(graph.to(memory_format=torch.contiguous_format), path)
-    torch.save(graph.state_dict(), path.with_suffix(".weights"))
+    torch.save(graph, path.with_suffix(".graph"))  # for benchmarks/gpu.py
 
 
 def score(model: Path, data: Path) -> list[float]:

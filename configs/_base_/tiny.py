@@ -10,11 +10,13 @@ model = dict(
         frozen_stride=0,
         without=["blocks.3", "blocks.4"],  # timm would run the coarser stages for nothing
     ),
-    neck=dict(extra_levels=2),
+    neck=dict(extra_levels=2, separable=False),
+    # Little is done for each foreground cell, so that a crowded tile costs little more.
     bbox_head=dict(
         heatmap_channels=0,
         line_channels=64,
         line_kernel=1,
+        decoder=dict(threshold=0.25),
         refiner=dict(read_channels=12, along=(-1.3, -0.7, 0, 0.7, 1.3), across=(-1.2, 0, 1.2)),
     ),
 )

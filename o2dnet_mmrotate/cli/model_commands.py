@@ -50,7 +50,9 @@ def add_to(commands: Any) -> None:
     parser.add_argument("--no-pretrained", action="store_true", help="download no ImageNet weights")
 
     parser = add_command(commands, "detect", detect)
-    parser.add_argument("model", metavar="MODEL", type=Path, help="a checkpoint, an ONNX file or ships-sar")
+    parser.add_argument(
+        "model", metavar="MODEL", type=Path, help="a checkpoint, an ONNX file or ships-sar"
+    )
     parser.add_argument("inputs", metavar="INPUT", type=Path, nargs="+", help="images and folders")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument(
@@ -71,7 +73,9 @@ def add_to(commands: Any) -> None:
     add_device(parser)
 
     parser = add_command(commands, "export", export)
-    parser.add_argument("model", metavar="MODEL", type=Path, help="a checkpoint, or ONNX for --int8")
+    parser.add_argument(
+        "model", metavar="MODEL", type=Path, help="a checkpoint, or ONNX for --int8"
+    )
     parser.add_argument("--out", required=True, type=Path, metavar="FILE.onnx")
     parser.add_argument(
         "--int8", type=Path, metavar="IMAGES", help="8-bit convolutions, fitted to these images"

@@ -13,11 +13,11 @@ from .errors import InputError
 MAX_TEXT_BYTES = 2**30  # COCO's training labels, the largest in common use, are 0.5 GB
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    if (size := path.stat().st_size) > MAX_TEXT_BYTES:
-        raise InputError(f"{path}: {size:,} bytes is over the limit of {MAX_TEXT_BYTES:,}")
+    if (size := path.stat().st_size) > limit:
+        raise InputError(f"{path}: {size:,} bytes is over the limit of {limit:,}")
     return path.read_bytes()
 
 

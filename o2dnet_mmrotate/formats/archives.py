@@ -13,6 +13,9 @@ from pathlib import Path, PurePosixPath
 from ..core.errors import InputError
 from ..core.files import MAX_TEXT_BYTES, atomic, decode_text, read_text
 
+# zipfile unpacks the other methods whole, whatever size they claim.
+BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+
 
 @dataclass(frozen=True)
 class TextFile:
@@ -31,6 +34,8 @@ def opened_zip(path: Path) -> Iterator[zipfile.ZipFile]:
                 raise InputError(
                     f"{path}: unpacks to {size:,} bytes, over the limit of {MAX_TEXT_BYTES:,}"
                 )
+            if any(item.compress_type not in BOUNDED_METHODS for item in archive.infolist()):
+                raise InputError(f"{path}: is not compressed in the usual way; zip it with deflate")
             yield archive
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         raise InputError(f"{path}: cannot be read as a zip: {error}") from None
@@ -44,10 +49,13 @@ def read_texts(source: Path, pattern: re.Pattern[str]) -> Iterator[TextFile]:
                 yield TextFile(str(path), match, read_text(path))
         return
     with opened_zip(source) as archive:
-        for member in sorted(archive.namelist()):
-            if match := pattern.fullmatch(PurePosixPath(member).name):
-                where = f"{source}/{member}"
-                yield TextFile(where, match, decode_text(archive.read(member), where))
+        for member in sorted(archive.infolist(), key=lambda item: item.filename):
+            if match := pattern.fullmatch(PurePosixPath(member.filename).name):
+                where = f"{source}/{member.filename}"
+                with archive.open(member) as file:  # asked for all, it unpacks past a false size
+                    yield TextFile(
+                        where, match, decode_text(file.read(member.file_size + 1), where)
+                    )
 
 
 def write_zip(path: Path, texts: Mapping[str, str]) -> None:

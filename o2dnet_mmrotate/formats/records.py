@@ -35,7 +35,7 @@ def finite_numbers(values: Sequence[Any], where: str) -> list[float]:
 
 
 def class_name(written: Any, where: object) -> str:
-    if written is None or not (name := " ".join(str(written).split())):
+    if not isinstance(written, (str, int, float)) or not (name := " ".join(str(written).split())):
         raise InputError(f"{where}: a class has no name")
     return name
 

@@ -16,6 +16,8 @@ from ..core.objects import DIFFICULT, PLAIN
 from ..core.quads import boxes_to_corners
 from .records import RawLabels, finite_numbers, is_set
 
+MAX_XML_BYTES = 2**26  # about 150,000 objects in one image
+
 # In order of preference. roLabelImg's angle is in radians, clockwise.
 BOX_FIELDS = {
     "rotated_bndbox": ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"),
@@ -25,7 +27,7 @@ BOX_FIELDS = {
 
 
 def read_voc_xml(path: Path) -> RawLabels:
-    data = read_bytes(path)
+    data = read_bytes(path, MAX_XML_BYTES)
     try:
         root = ElementTree.fromstring(data)
     except ParseError as error:

@@ -58,6 +58,8 @@ def read_yaml(path: Path) -> Any:
         raise InputError(
             f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {cause}"
         ) from None
+    except RecursionError:
+        raise InputError(f"{path}: the YAML is nested too deeply") from None
 
 
 def yolo_layout(path: Path, document: dict) -> Layout:

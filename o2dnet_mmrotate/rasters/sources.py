@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from collections.abc import Iterator, Sequence
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 MAX_PHOTO_PIXELS = 2**30  # DOTA v2.0's largest scenes have about 0.8 billion
 MAX_RASTER_PIXELS = 2**40  # a million pixels a side
+MAX_BLOCK_VALUES = 2**30  # a TIFF's strip or tile is read whole
 LARGE_PHOTO_PIXELS = 2**26  # a larger PNG or JPEG is read by window too
 GDAL_CACHE_BYTES = 2**28  # its default is a twentieth of the machine's memory
 WORLD_FILE_SUFFIXES = (".pgw", ".jgw", ".bpw", ".wld")
@@ -145,6 +147,12 @@ class GdalSource(Source):
             self.georeference = Georeference.of(file)
         self.size_wh, self.band_count = (file.width, file.height), file.count
         _check_size(path, self.size_wh, MAX_RASTER_PIXELS)
+        block = math.prod(file.block_shapes[0]) * file.count
+        if block > MAX_BLOCK_VALUES:
+            raise InputError(
+                f"{path}: is stored in blocks of {block:,} values, over the limit of "
+                f"{MAX_BLOCK_VALUES:,}; save it with tiles"
+            )
         if "complex" in file.dtypes[0]:
             raise InputError(f"{path}: holds complex numbers; save their magnitude instead")
         self.is_8_bit = file.dtypes[0] == "uint8"

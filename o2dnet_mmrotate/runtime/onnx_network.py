@@ -24,17 +24,22 @@ DECODING_KEY = "o2dnet.decoding"  # the stride, and the decoder's options
 
 class OnnxNetwork:
     def __init__(self, path: Path, device: str | None = None) -> None:
-        self.session = open_session(path, device)
+        self.path, self.session = path, open_session(path, device)
         metadata = self.session.get_modelmeta().custom_metadata_map
         try:
             self.settings = ModelSettings.from_plain(json.loads(metadata[SETTINGS_KEY]), path)
             decoding = json.loads(metadata[DECODING_KEY])
             self.stride, self.decoder = decoding.pop("stride"), Decoder(**decoding)
-        except (KeyError, TypeError, json.JSONDecodeError):
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError, AttributeError):
             raise InputError(f"{path}: was not written by o2dnet export") from None
 
     def __call__(self, pixels: Pixels, scale: float) -> Detections:
-        cells, scores, offsets = self.session.run(None, {"images": pixels[None]})
+        try:
+            cells, scores, offsets = self.session.run(None, {"images": pixels[None]})
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise InputError(f"{self.path}: failed to run: {error!s:.300}") from None
         votes = Votes(cells[:, 1], cells[:, :1:-1], scores, offsets)
         boxes, labels, scores = self.decoder.boxes(votes, self.stride / scale)
         corners = boxes_to_corners(boxes.astype(np.float64))

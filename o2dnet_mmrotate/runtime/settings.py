@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import json
+import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from ..core.errors import InputError
 from ..rasters.raster import Imagery
+from ..scenes.tiling import MAX_SCALE
 
 FORMAT_VERSION = 1
 SETTINGS_KEY = "o2dnet"  # in a checkpoint's ``meta``, and in an ONNX file's metadata
@@ -36,6 +40,22 @@ class ModelSettings:
     sizing: Sizing  # from a tile to the network's input
     min_score: float = 0.3  # o2dnet train puts the best on validation here
     offset: tuple[float, float] = (0.0, 0.0)  # added to boxes, in a tile's pixels, to match labels
+
+    def __post_init__(self) -> None:
+        imagery, sizing = self.imagery, self.sizing
+        sizes = [imagery.scale, imagery.ground_resolution or 1, sizing.scale, *(sizing.fit or ())]
+        others = [self.min_score, *self.offset, *np.ravel(imagery.limits or ())]
+        whole = [self.tile_size or 0, self.overlap, *(imagery.bands or ())]
+        if not (
+            self.classes
+            and all(isinstance(name, str) for name in self.classes)
+            and all(0 < size < math.inf for size in sizes)
+            and all(map(math.isfinite, others))
+            and all(isinstance(number, int) for number in whole)
+            and len(self.offset) == 2
+            and sizing.scale <= MAX_SCALE
+        ):
+            raise TypeError("a value is of the wrong kind, or out of range")
 
     def to_plain(self) -> dict[str, Any]:
         """Only what JSON can hold."""

@@ -13,6 +13,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.files import atomic
 from ..core.objects import Detections
+from ..formats.archives import opened_zip
 from .stitching import stitch
 from .tiling import Tile
 
@@ -57,9 +58,11 @@ def save_tiled_scenes(path: Path, scenes: Mapping[str, TiledScene]) -> None:
 
 def load_tiled_scenes(path: Path) -> dict[str, TiledScene]:
     try:
-        with np.load(path) as saved:
+        with opened_zip(path), np.load(path) as saved:
             index, ends = json.loads(saved["index"].tobytes()), saved["counts"].cumsum()
             columns = saved["corners"], saved["labels"], saved["scores"]
+    except InputError:
+        raise
     except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile):
         raise InputError(f"{path}: not a whole file of saved tile results") from None
     if index["format_version"] > FORMAT_VERSION:

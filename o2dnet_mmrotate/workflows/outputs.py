@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.files import write_text
+from ..core.files import atomic
 from ..core.objects import Detections, Labels
 from ..formats.coco import write_coco
 from ..formats.dota import write_dota
@@ -85,8 +86,9 @@ PER_IMAGE: dict[str, tuple[str, Callable[[Path, Scene], None]]] = {
 
 
 def write_task1(out: Path, results: Mapping[str, Detections], classes: Sequence[str]) -> None:
-    for name, text in result_texts(results, classes).items():
-        write_text(out / name, text)
+    with ExitStack() as together:  # no class's file appears until all are written
+        for name, text in result_texts(results, classes).items():
+            together.enter_context(atomic(out / name)).write_bytes(text.encode())
 
 
 def write_coco_results(

@@ -10,7 +10,7 @@ import yaml
 from helpers import CONFIGS, ROOT, write_files
 from mmdet.datasets import CocoDataset
 from mmengine.config import Config
-from mmengine.runner import Runner
+from mmengine.registry import RUNNERS
 from mmrotate.registry import DATASETS
 
 from o2dnet_mmrotate import Detector
@@ -95,7 +95,7 @@ def test_config_trains_predicts_and_leaves_a_checkpoint_that_opens(
         for loader in (config.train_dataloader, config.test_dataloader):
             for step in loader.dataset.pipeline:
                 step.update({"scale": (64, 64)} if "scale" in step else {})
-    runner = Runner.from_cfg(config)
+    runner = RUNNERS.build(config)
     runner.train()
     assert 0 < runner.message_hub.get_scalar("train/loss").current() < float("inf")
     figures = runner.test()

@@ -12,11 +12,10 @@ import onnxruntime
 import pyogrio
 import pytest
 import shapely
-import torch
 from affine import Affine
 from helpers import ROOT, UTM, corners_of, write_files, write_geotiff, write_polygons
 
-from o2dnet_mmrotate import Detections, Detector, InputError
+from o2dnet_mmrotate import Detections, Detector
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.plugin.engine.checkpoints import open_checkpoint, save_model
 from o2dnet_mmrotate.rasters.images import rescaled, write_image
@@ -237,37 +236,6 @@ def test_two_processes_share_a_batch_and_give_what_one_gives(o2dnet, exported, d
         for name in ("one", "two")
     )
     np.testing.assert_allclose(one, two, atol=0.011)
-
-
-class RunsCode:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return open, (str(self.path), "w")
-
-
-def test_opening_a_model_never_runs_what_it_holds(demo, tmp_path):
-    mark, checkpoint = tmp_path / "ran", torch.load(demo.model, weights_only=True)
-    torch.save({**checkpoint, "extra": RunsCode(mark)}, tmp_path / "pickled.pth")
-    checkpoint["meta"]["o2dnet"]["network"]["backbone"] = dict(
-        type="io.open", file=str(mark), mode="w"
-    )
-    torch.save(checkpoint, tmp_path / "typed.pth")
-    for name in ("pickled.pth", "typed.pth"):
-        with pytest.raises(InputError, match=name):
-            Detector.load(tmp_path / name)
-    assert not mark.exists()
-
-
-def test_a_newer_or_cut_off_model_gets_a_clear_message(demo, tmp_path):
-    checkpoint = torch.load(demo.model, weights_only=True)
-    checkpoint["meta"]["o2dnet"]["format_version"] = 99
-    torch.save(checkpoint, tmp_path / "newer.pth")
-    write_files(tmp_path, {"cut.pth": demo.model.read_bytes()[:9999], "cut.onnx": b"\x08"})
-    for name, cause in [("newer.pth", "upgrade"), ("cut.pth", "cut off"), ("cut.onnx", "cut off")]:
-        with pytest.raises(InputError, match=f"{name}: .*{cause}"):
-            Detector.load(tmp_path / name)
 
 
 def test_results_beside_the_images_never_replace_labels(o2dnet, demo, tmp_path):

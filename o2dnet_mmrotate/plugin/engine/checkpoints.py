@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -45,12 +46,19 @@ class ModelSettingsHook(Hook):
 
     Args:
         tile_size, overlap: How to cut a scene, in its own pixels. None takes each image whole.
+        min_score: What ``detect`` keeps by default.
     """
 
     priority = "LOWEST"  # after every hook that adds to the checkpoint
 
-    def __init__(self, *, tile_size: int | None = 1024, overlap: int = 200) -> None:
-        self.tile_size, self.overlap = tile_size, overlap
+    def __init__(
+        self,
+        *,
+        tile_size: int | None = 1024,
+        overlap: int = 200,
+        min_score: float = ModelSettings.min_score,
+    ) -> None:
+        self.tile_size, self.overlap, self.min_score = tile_size, overlap, min_score
 
     def before_train(self, runner: Runner) -> None:
         classes = runner.train_dataloader.dataset.metainfo["classes"]
@@ -70,6 +78,7 @@ class ModelSettingsHook(Hook):
             sizing=sizing_of(runner.cfg),
             tile_size=self.tile_size,
             overlap=self.overlap,
+            min_score=self.min_score,
         ).to_plain()
         # The log's history is made of objects that safe loading refuses. Resuming needs none.
         hub = checkpoint["message_hub"]
@@ -101,7 +110,7 @@ def open_checkpoint(path: Path) -> tuple[torch.nn.Module, ModelSettings]:
     checkpoint = read_checkpoint(path)
     try:
         plain, weights = checkpoint["meta"][SETTINGS_KEY], checkpoint["state_dict"]
-    except (LookupError, TypeError):
+    except (LookupError, TypeError, RuntimeError):
         raise InputError(
             f"{path}: has no O²-DNet settings; they are written by ModelSettingsHook, which "
             "every config here has in default_hooks"
@@ -109,10 +118,10 @@ def open_checkpoint(path: Path) -> tuple[torch.nn.Module, ModelSettings]:
     settings = ModelSettings.from_plain(plain, path)
     try:
         with DefaultScope.overwrite_default_scope("mmrotate"):
-            _check_types(settings.network)
-            model = MODELS.build(_without_loading(settings.network))
+            _check_harmless(network := _without_loading(settings.network))
+            model = MODELS.build(network)
         model.load_state_dict(weights)
-    except (ValueError, TypeError, LookupError, RuntimeError, AssertionError) as error:
+    except Exception as error:  # any component may object, in any way
         raise InputError(f"{path}: cannot rebuild its network: {error!s:.300}") from None
     return model.eval(), settings
 
@@ -141,12 +150,14 @@ def _without_loading(value: Any) -> Any:
     return value.__name__ if isinstance(value, type) else value
 
 
-def _check_types(value: Any) -> None:
-    """MMEngine would import and call any dotted ``type``, such as ``os.system``."""
+def _check_harmless(value: Any) -> None:
+    """MMEngine calls any dotted ``type``, such as ``os.system``; and some components run a file."""
+    if isinstance(value, str) and (not re.fullmatch(r"[\w.+-]*", value) or Path(value).is_file()):
+        raise ValueError(f"{value!r} is not a plain name")
     if isinstance(value, dict):
         scope, _, name = str(value.get("type", "")).rpartition(".")
         if scope not in ("", "mmdet", "mmrotate") or (name and not name[0].isupper()):
             raise ValueError(f"{value['type']!r} is not a registered component")
         value = list(value.values())
     for item in value if isinstance(value, list) else []:
-        _check_types(item)
+        _check_harmless(item)

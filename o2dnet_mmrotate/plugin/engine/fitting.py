@@ -18,15 +18,20 @@ from ...shipped import config_path
 from .budget import PROGRESS, BudgetHook, runner_on_budget
 from .checkpoints import open_checkpoint, save_weights
 
-# Changes to configs/_base_/small.py.
-NETWORKS: dict[str, dict[str, Any]] = {
-    "r18": {},
-    "mobilenet": {
-        "backbone.model_name": "mobilenetv4_conv_small.e2400_r224_in1k",
-        "backbone.max_stride": 32,
-        "backbone.frozen_stride": 0,
-    },
-    "r50": {"backbone.model_name": "resnet50.a1_in1k", "neck.out_channels": 128},
+# A config, and changes to its model.
+NETWORKS: dict[str, tuple[str, dict[str, Any]]] = {
+    "tiny": ("o2dnet_tiny_dota", {}),
+    "medium": ("o2dnet_medium_dota", {}),
+    "r18": ("_base_/small", {}),
+    "mobilenet": (
+        "_base_/small",
+        {
+            "backbone.model_name": "mobilenetv4_conv_small.e2400_r224_in1k",
+            "backbone.max_stride": 32,
+            "backbone.frozen_stride": 0,
+        },
+    ),
+    "r50": ("_base_/small", {"backbone.model_name": "resnet50.a1_in1k", "neck.out_channels": 128}),
 }
 PIXELS_A_STEP = {"cpu": 4 * 256**2, "cuda": 32 * 256**2}
 
@@ -36,6 +41,7 @@ class Start:
     """A network, and the weights to begin with where it is an earlier model's."""
 
     network: dict[str, Any]
+    stride: int
     weights: dict[str, torch.Tensor] | None = None
 
 
@@ -54,18 +60,20 @@ class Recipe:
 
 def starting_point(model: str, classes: Sequence[str], *, pretrained: bool) -> Start:
     if model in NETWORKS:
-        network = Config(Config.fromfile(config_path("_base_/small")).to_dict()["model"])
-        network.merge_from_dict({**NETWORKS[model], "bbox_head.num_classes": len(classes)})
+        name, changes = NETWORKS[model]
+        network = Config(Config.fromfile(config_path(name)).to_dict()["model"])
+        network.merge_from_dict({**changes, "bbox_head.num_classes": len(classes)})
+        network.bbox_head.loss_line.pop("position_weight", None)  # the labels decide it
         if not pretrained:
             network.backbone.update(pretrained=False, frozen_stride=0)
-        return Start(network.to_dict())
-    if not Path(model).is_file():
+        return Start(network.to_dict(), network.backbone.get("min_stride", 4))
+    if not Path(model).is_file() or model.lower().endswith(".onnx"):
         raise InputError(f"--model is one of {', '.join(NETWORKS)} or a checkpoint, not {model!r}")
 
     earlier, settings = open_checkpoint(Path(model))
     weights, kept = earlier.state_dict(), settings.network
+    head: Any = earlier.bbox_head
     if settings.classes != tuple(classes):
-        head: Any = earlier.bbox_head
         outputs = [layers[-1] for layers in head.heatmaps]
         outputs += [layers.output for layers in head.lines if head.per_class_regression]
         renewed = {name for name, module in earlier.named_modules() if module in outputs}
@@ -75,7 +83,7 @@ def starting_point(model: str, classes: Sequence[str], *, pretrained: bool) -> S
     kept["bbox_head"]["num_classes"] = len(classes)
     if kept["backbone"]["type"] == "TimmBackbone":
         kept["backbone"]["pretrained"] = False
-    return Start(kept, weights)
+    return Start(kept, head.stride, weights)
 
 
 def fit(start: Start, recipe: Recipe, config_file: Path, work_dir: Path, hook: BudgetHook) -> Path:
@@ -98,7 +106,7 @@ def fit(start: Start, recipe: Recipe, config_file: Path, work_dir: Path, hook: B
 def _config(start: Start, recipe: Recipe) -> Config:
     config = Config(Config.fromfile(config_path("_base_/small")).to_dict())
     config.model, config.randomness.seed = start.network, recipe.seed
-    if recipe.deep and not start.weights:
+    if recipe.deep and not start.weights and not config.model.neck.get("extra_levels"):
         config.model.backbone.max_stride = 32
     line_loss = config.model.bbox_head.get("loss_line", {})
     if recipe.squares and line_loss.get("gaussian_weight"):

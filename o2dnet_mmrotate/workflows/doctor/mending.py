@@ -58,7 +58,9 @@ def _pip_install(*arguments: str, **environment: str) -> None:
         held.write_text("".join(f"{name}=={is_at}\n" for name, is_at in versions.items() if is_at))
         command = [sys.executable, "-m", "pip", "install", "--constraint", str(held), *arguments]
         if subprocess.run(command, env={**os.environ, **environment}).returncode:
-            raise InputError(f"this failed, for the reason above: {pip_command('install', *arguments)}")
+            raise InputError(
+                f"this failed, for the reason above: {pip_command('install', *arguments)}"
+            )
 
 
 def _build_mmcv(requirement: str) -> None:

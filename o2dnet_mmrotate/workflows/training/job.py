@@ -58,7 +58,7 @@ def train(
     from ...plugin.engine.checkpoints import open_checkpoint, save_model
 
     start = fitting.starting_point(options.model, data.classes, pretrained=options.pretrained)
-    plan, val_pixels = _stage(data, out, options, say)
+    plan, val_pixels = _stage(data, out, options, start.stride, say)
     recipe = fitting.Recipe(
         data_root=out / DATA,
         crop=plan.crop,
@@ -105,7 +105,7 @@ def train(
 
 
 def _stage(
-    data: LabelledSet, out: Path, options: Options, say: Callable[[str], None]
+    data: LabelledSet, out: Path, options: Options, stride: int, say: Callable[[str], None]
 ) -> tuple[Plan, int]:
     """Write the blocks to train and validate on. Gives the plan, and validation's pixel count."""
     given = {
@@ -114,7 +114,7 @@ def _stage(
         ]
         for split in ("train", "val")
     }
-    plan = make_plan(given["train"], options.bands)
+    plan = make_plan(given["train"], options.bands, stride)
     side = max(MIN_BLOCK, round(4 * plan.long_length))
     train, val = (cut_blocks(samples, plan.imagery, side) for samples in given.values())
     if not val:

@@ -15,7 +15,7 @@ from ...formats.records import Sample
 from ...rasters.raster import Imagery, Raster, fit_limits
 from ...scenes.tiling import MIN_SCALE
 
-# Sizes are in the network's pixels.
+# Sizes are in the pixels of a network with cells of 4.
 USUAL_SIZE = 16  # the side of a square of the median object's area, for objects of 20 px
 SIZE_EXPONENT = 0.3  # larger objects keep some of their extra detail
 MAX_LENGTH = 110  # of long objects: what the network soon learns to see from their centre
@@ -51,7 +51,7 @@ class Plan:
         return int(np.clip(32 * np.ceil(1.25 * self.long_length / 32), 96, 448))
 
 
-def make_plan(samples: Sequence[Sample], bands: Sequence[int] | None) -> Plan:
+def make_plan(samples: Sequence[Sample], bands: Sequence[int] | None, stride: int) -> Plan:
     imagery, resolutions, sides = Imagery(bands), [], []
     for sample in samples:
         assert sample.image and sample.labels is not None
@@ -68,7 +68,7 @@ def make_plan(samples: Sequence[Sample], bands: Sequence[int] | None) -> Plan:
         imagery = replace(imagery, ground_resolution=usual)
         sides = [part * np.nan_to_num(own / usual, nan=1) for part, own in zip(sides, resolutions)]
     widths, lengths = np.concatenate(sides).T
-    scale = choose_scale(widths, lengths)
+    scale = choose_scale(widths, lengths, stride)
     imagery = fit_limits([sample.image for sample in samples if sample.image], imagery)
     return Plan(
         imagery=replace(imagery, scale=scale),
@@ -78,10 +78,11 @@ def make_plan(samples: Sequence[Sample], bands: Sequence[int] | None) -> Plan:
     )
 
 
-def choose_scale(widths: FloatArray, lengths: FloatArray) -> float:
+def choose_scale(widths: FloatArray, lengths: FloatArray, stride: int = 4) -> float:
     size = np.median(np.sqrt(widths * lengths))
     wanted = USUAL_SIZE * (size / 20) ** SIZE_EXPONENT / size
     least, most = MIN_WIDTH / np.percentile(widths, 10), MAX_LENGTH / np.percentile(lengths, 95)
     # Where the thin and the long objects cannot both be served, meet in the middle.
     scale = np.clip(wanted, least, most) if least <= most else np.sqrt(least * most)
+    scale *= (stride / 4) ** 0.5  # coarser cells need larger objects, but each pixel costs less
     return float(f"{np.clip(scale, MIN_SCALE, MAX_ENLARGEMENT):.2g}")
