@@ -37,7 +37,9 @@ def opened_zip(path: Path) -> Iterator[zipfile.ZipFile]:
             if any(item.compress_type not in BOUNDED_METHODS for item in archive.infolist()):
                 raise InputError(f"{path}: is not compressed in the usual way; zip it with deflate")
             yield archive
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as a zip: {error}") from None
 
 
@@ -49,13 +51,16 @@ def read_texts(source: Path, pattern: re.Pattern[str]) -> Iterator[TextFile]:
                 yield TextFile(str(path), match, read_text(path))
         return
     with opened_zip(source) as archive:
-        for member in sorted(archive.infolist(), key=lambda item: item.filename):
-            if match := pattern.fullmatch(PurePosixPath(member.filename).name):
-                where = f"{source}/{member.filename}"
-                with archive.open(member) as file:  # asked for all, it unpacks past a false size
-                    yield TextFile(
-                        where, match, decode_text(file.read(member.file_size + 1), where)
-                    )
+        for member in sorted(archive.namelist()):
+            if match := pattern.fullmatch(PurePosixPath(member).name):
+                where = f"{source}/{member}"
+                yield TextFile(where, match, decode_text(read_member(archive, member), where))
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """``ZipFile.read`` would unpack far past a size that the zip states falsely."""
+    with archive.open(name) as file:
+        return file.read(archive.getinfo(name).file_size + 1)
 
 
 def write_zip(path: Path, texts: Mapping[str, str]) -> None:

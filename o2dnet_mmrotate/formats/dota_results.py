@@ -19,7 +19,7 @@ from ..core.objects import Detections
 from ..core.quads import corners_to_hboxes
 from .archives import TextFile, read_texts
 from .records import MAX_COORDINATE, finite_numbers
-from .rows import numbered_lines, split_fields
+from .rows import is_number, numbered_lines, split_fields
 
 COORDINATES = {1: 8, 2: 4}  # by task
 _UNSAFE_IN_FILE_NAME = re.compile(r'[\x00-\x1f/\\%:*?"<>|]')
@@ -47,10 +47,12 @@ def read_class_results(source: Path, task: int = 1) -> Iterator[ClassResults]:
 
 def _parse(file: TextFile, numbers: int) -> ClassResults:
     images, lines, cells = [], [], []
-    for number, line in numbered_lines(file.text):
+    for number, line in numbered_lines(file.text, comments=False):
         # An image's name may hold spaces, so count columns from the right.
         plain = line.count(",") < numbers - 1 and line.count(";") < numbers - 1
         fields = line.rsplit(None, numbers) if plain else split_fields(line)
+        if line[0] == "#" and not (len(fields) > numbers and is_number(fields[-1])):
+            continue  # a comment, and not an image named #12
         if len(fields) != numbers + 1:
             raise InputError(
                 f"{file.where}:{number}: expected an image, a score and {numbers - 1} "

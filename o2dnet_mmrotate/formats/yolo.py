@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -106,7 +107,7 @@ def _nearest(written: str, bases: Sequence[Path]) -> Path | None:
     tails = [Path(*inner[start:]) for start in range(max(len(inner) - 1, 1))]
     candidates = [bases[0] / tails[0], *(base / path for base in bases)]
     candidates += [bases[0] / tail for tail in tails]
-    return next((candidate for candidate in candidates if candidate.exists()), None)
+    return next((candidate for candidate in candidates if os.path.exists(candidate)), None)
 
 
 def _entries(split: str, images: list[Path], names: dict[int, str]) -> list[Entry]:

@@ -125,7 +125,9 @@ def _opened_photo(path: Path) -> Iterator[Image.Image]:
             yield image
     except UnidentifiedImageError:
         raise InputError(f"{path}: not an image, or an empty file") from None
-    except (OSError, SyntaxError) as error:
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{path}: cannot read the image: {error}") from None
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..formats.archives import opened_zip
+from ..formats.archives import opened_zip, read_member
 from ..formats.classes import DOTA_CLASSES
 from ..formats.dota_results import COORDINATES, result_file_name
 from ..formats.submission import dota_version_of
@@ -31,7 +31,7 @@ def check_submission(path: Path, version: str | None = None) -> CheckedSubmissio
     with opened_zip(path) as archive:
         task, version = _check_names(path, archive.namelist(), version)
         rows = {
-            name: _scene_ids(f"{path}/{name}", archive.read(name), task)
+            name: _scene_ids(f"{path}/{name}", read_member(archive, name), task)
             for name in archive.namelist()
         }
     empty = [name for name, scenes in rows.items() if not scenes]

@@ -46,6 +46,7 @@ PARTS = [
     ":",
 ]
 names = st.lists(st.sampled_from(PARTS), min_size=1, max_size=3).map("".join)
+names = names.filter(lambda name: not re.fullmatch('".*"', name))  # a spreadsheet's own quotes
 
 
 @pytest.mark.parametrize("target", FORMATS)

@@ -97,7 +97,7 @@ def test_absurd_sizes_are_refused_within_a_gigabyte(tmp_path, name):
     path = write_files(tmp_path / "in", {name: make()}) / name
     command = ("detect", MODEL, path, "--out", tmp_path / "out")
     if path.suffix == ".zip":
-        command = ("check-submission", path)
+        command = ("score", STORED / "format_1/tiles/train/scene_labels", path)
     if path.suffix in (".xml", ".yaml"):
         command = ("inspect", write_files(path.parent, {f"{path.stem}.jpg": (9, 9)}))
     said = limited(resource.RLIMIT_DATA, MEMORY_CAP, *command)

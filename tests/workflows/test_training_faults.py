@@ -95,7 +95,7 @@ def test_a_named_checkpoint_of_the_same_schedule_is_resumed(config, tmp_path, fo
 def test_a_rerun_changes_nothing_of_a_finished_run(config, tmp_path):
     train(config)
     before = {path: path.read_bytes() for path in (tmp_path / "run").iterdir() if path.is_file()}
-    with pytest.raises(InputError, match="iter_6.pth: is from an earlier run"):
+    with pytest.raises(InputError, match=r"iter_6\.pth: is from an earlier run"):
         train(config, randomness=dict(seed=1))
     train(config, resume=True)
     assert {path: path.read_bytes() for path in before} == before

@@ -17,6 +17,8 @@ from ...core.errors import InputError
 from .checks import NEEDS, NO_DISPLAY_LIBRARY, findings, pip_command, python_says, version_of
 
 FORK_PYTHON = (3, 10)
+# mmcv puts C++17 after any flags that it is given, and newer torch needs C++20: hence a wrapper.
+LAST_FLAGS = ("-std=c++20", "-O0", "-g0", "-w")
 HELD = {"numpy", *(name for need in NEEDS for name in need.names)}
 
 
@@ -25,8 +27,8 @@ def mend(say: Callable[[str], None]) -> None:
     if version_of("mmengine") or version_of("mmengine-lite") or sys.version_info < FORK_PYTHON:
         missing = _from_upstream(missing)
     mmcv = missing.pop("mmcv", None)
-    if mmcv and not shutil.which(os.environ.get("CXX", "c++")):
-        raise InputError("building mmcv needs a C++ compiler; install one, such as g++")
+    if mmcv:
+        _compiler()
     if missing:
         say(f"Installing {', '.join(missing.values())}")
         _pip_install(*missing.values())
@@ -63,6 +65,12 @@ def _pip_install(*arguments: str, **environment: str) -> None:
             )
 
 
+def _compiler() -> str:
+    if not (path := shutil.which(os.environ.get("CXX", "c++"))):
+        raise InputError("building mmcv needs a C++ compiler; install one, such as g++")
+    return path
+
+
 def _build_mmcv(requirement: str) -> None:
     """MMRotate imports mmcv's operators, and O²-DNet calls none: so build them the quick way."""
     _pip_install("setuptools>=80", "wheel", "ninja")
@@ -70,20 +78,15 @@ def _build_mmcv(requirement: str) -> None:
         "from torch.utils.cpp_extension import include_paths; print(*include_paths(), sep=':')"
     )
     with tempfile.TemporaryDirectory() as folder:
-        # mmcv forces C++17 after any flags of ours, and newer torch needs C++20.
-        compiler = Path(folder, "g++")
-        real = shlex.quote(shutil.which(os.environ.get("CXX", "c++")) or "")
-        compiler.write_text(f'#!/bin/sh\nexec {real} "$@" -std=c++20 -O0 -g0 -w\n')
-        compiler.chmod(0o755)
-        # Nearly all of the time goes to parsing torch's headers for each file.
+        # Nearly all of the time goes to parsing torch's headers, so that is done once.
         header = Path(folder, "torch_types.h")
         header.write_text("#include <torch/types.h>\n")
-        flags = shlex.split(sysconfig.get_config_var("CFLAGS") or "")
+        flags = [*shlex.split(sysconfig.get_config_var("CFLAGS") or ""), "-fPIC", *LAST_FLAGS]
         folders = [f"-I{path}" for path in includes.split(":")]
-        subprocess.run([compiler, *flags, "-fPIC", *folders, "-x", "c++-header", header])
-        compiler.write_text(
-            f'#!/bin/sh\nexec {real} "$@" -std=c++20 -O0 -g0 -w -include {shlex.quote(str(header))}\n'
-        )
+        subprocess.run([_compiler(), *flags, *folders, "-x", "c++-header", header])
+        compiler, last = Path(folder, "g++"), shlex.join([*LAST_FLAGS, "-include", str(header)])
+        compiler.write_text(f'#!/bin/sh\nexec {shlex.quote(_compiler())} "$@" {last}\n')
+        compiler.chmod(0o755)
         _pip_install(
             "--no-build-isolation",  # with it, mmcv sees no torch and leaves out its operators
             "--no-cache-dir",
