@@ -31,7 +31,9 @@ setup(
         "defusedxml",
         "isal",
         "numpy>=1.25",
-        "opencv-python-headless",
+        # Later builds of this and of ml-dtypes demand NumPy 2, which would break an older torch.
+        "opencv-python-headless<4.12; python_version < '3.13'",
+        "opencv-python-headless; python_version >= '3.13'",
         "onnxruntime",
         "packaging",
         "pillow>=10.1",
@@ -43,7 +45,7 @@ setup(
         "shapely>=2.0",
         "tqdm",
     ],
-    extras_require={"train": ["onnx", "timm>=1.0.7"]},
+    extras_require={"train": ["ml-dtypes<0.6; python_version < '3.13'", "onnx", "timm>=1.0.7"]},
     entry_points={"console_scripts": ["o2dnet = o2dnet_mmrotate.cli.main:main"]},
     cmdclass={"build_py": BuildWithConfigs},
 )

@@ -2,7 +2,7 @@
 
     python benchmarks/gpu.py DATA [STEP...]
 
-DATA holds ssdd/, dota-dense/ and dota-scenes/.
+DATA holds ssdd/ and dota-dense/.
 """
 
 import argparse
@@ -20,6 +20,8 @@ from race.peer_runtime import NMS_IOU, TIMED_FROM, PeerNetwork
 from race.speed import FILES, detect_jobs, in_turn, make_tiles, table
 
 from o2dnet_mmrotate import Detector, config_path
+from o2dnet_mmrotate.formats.classes import DOTA_V1
+from o2dnet_mmrotate.formats.dota import CLASS_LIST, read_class_list
 
 HERE = Path(__file__).parent
 TOOLS = Path(mmrotate.__file__).parent / ".mim" / "tools"  # what mim runs
@@ -36,9 +38,11 @@ def tests(data: Path, out: Path) -> None:
 
 def flagship(data: Path, out: Path) -> None:
     """Hourglass-104 at the paper's batch, in bf16, on tiles of real scenes."""
-    python("-m", "o2dnet_mmrotate", "prepare", data / "dota-scenes", "--out", out / "tiles")
+    python("-m", "o2dnet_mmrotate", "prepare", data / "dota-dense", "--out", out / "tiles")
     config = Config.fromfile(config_path("o2dnet_hg104_dota"))
     config.train_dataloader.dataset.update(data_root=str(out / "tiles"), val_share=0)
+    (name,) = read_class_list(out / "tiles" / CLASS_LIST)
+    config.train_dataloader.dataset.metainfo = {"classes": (name, *DOTA_V1[1:])}  # all 15 heatmaps
     config.train_dataloader.num_workers = 12
     config.optim_wrapper.type, config.train_cfg.max_iters = "Bfloat16OptimWrapper", STEPS
     config.val_cfg = config.val_dataloader = config.val_evaluator = None

@@ -134,10 +134,6 @@ Models:
     In Collection: O2DNet
     Config: configs/o2dnet_medium_dota.py
     Metadata: {Training Data: DOTA-v1.0}
-  - Name: o2dnet_tiny_dense
-    In Collection: O2DNet
-    Config: configs/o2dnet_tiny_dense.py
-    Metadata: {Training Data: DOTA-v1.0}
   - Name: o2dnet_tiny_dota
     In Collection: O2DNet
     Config: configs/o2dnet_tiny_dota.py

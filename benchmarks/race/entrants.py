@@ -6,7 +6,7 @@ and by its makers' (YOLO's whole trainer; RTMDet's optimiser). No peer is pretra
 
 from dataclasses import dataclass
 
-DATA_SETS = {"ssdd": "o2dnet_tiny_ssdd", "dota-dense": "o2dnet_tiny_dense"}  # and our config
+DATA_SETS = {"ssdd": "o2dnet_r18_ssdd", "dota-dense": "o2dnet_r18_dense"}  # and their recipes
 
 
 @dataclass(frozen=True)

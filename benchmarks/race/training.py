@@ -63,6 +63,9 @@ def train(name: str, data: Path, seconds: float, out: Path, changes: dict | None
 
 def config_of(entrant: Entrant, data: Path) -> Config:
     config = Config.fromfile(config_path(DATA_SETS[data.name]))
+    config.model = Config.fromfile(config_path("_base_/tiny")).model
+    config.train_dataloader.dataset.pipeline[2].scale = 1.0  # the resolution that is timed
+    config.test_dataloader.dataset.pipeline = []
     config.train_dataloader.update(batch_size=BATCH, num_workers=WORKERS)
     config.train_dataloader.dataset.update(data_root=str(data), val_share=0)
     config.log_level = "ERROR"
@@ -108,6 +111,14 @@ def _train_in_ultralytics(data: Path, seconds: float, out: Path) -> tuple[torch.
     from ultralytics import YOLO
 
     model, batches = YOLO("yolo26n-obb.yaml"), []
+
+    def fall_by_the_clock(trainer) -> None:
+        """Its own schedule moves once an epoch, and a CPU gets through one or two."""
+        left = max(0.01, 1 - (time.time() - trainer.train_time_start) / seconds)
+        for group in trainer.optimizer.param_groups:
+            group["lr"] = group["initial_lr"] * min(1, (len(batches) + 1) / 100) * left
+
+    model.add_callback("on_train_batch_start", fall_by_the_clock)
     model.add_callback("on_train_batch_end", batches.append)
     with tempfile.TemporaryDirectory() as folder:
         model.train(
@@ -116,6 +127,10 @@ def _train_in_ultralytics(data: Path, seconds: float, out: Path) -> tuple[torch.
             imgsz=YOLO_TILE,
             batch=BATCH,
             nbs=BATCH,  # a step a batch: it would otherwise take very few
+            optimizer="AdamW",  # its choice for short runs; its MuSGD needs bf16
+            lr0=0.002,
+            momentum=0.9,
+            warmup_epochs=0,
             workers=WORKERS,
             flipud=0.5,
             amp="bf16" if ON_GPU else False,
