@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -77,6 +78,7 @@ class TimmBackbone(BaseModule):
     def init_weights(self) -> None:
         if not self.pretrained:
             return
+        logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the unused classifier
         try:
             weights = self._create(pretrained=True).state_dict()
         except Exception as error:  # the hub's errors share no base class
