@@ -29,7 +29,7 @@ test_pipeline = [
     _base_.load_image,
     dict(type="mmdet.Resize", scale=(511, 511), keep_ratio=True),
     load_boxes,
-    dict(type="mmdet.PackDetInputs"),
+    _base_.pack_train,
 ]
 
 coco = dict(_delete_=True, type="mmdet.CocoDataset", data_root=data_root)

@@ -43,7 +43,8 @@ model = dict(
 # Steps that every pipeline shares. The metrics read a sample's labels from `instances`.
 load_image = dict(type="LoadRaster")
 load_labels = dict(type="mmdet.LoadAnnotations", with_bbox=True, box_type="qbox")
-pack_train = dict(type="mmdet.PackDetInputs")
+# Upstream's mmdet would otherwise demand keys that only some pipelines give.
+pack_train = dict(type="mmdet.PackDetInputs", meta_keys=("img_path", "ori_shape", "img_shape"))
 pack_test = dict(
     type="mmdet.PackDetInputs",
     meta_keys=(

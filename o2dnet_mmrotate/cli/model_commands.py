@@ -41,7 +41,9 @@ def add_to(commands: Any) -> None:
     )
     parser.add_argument("--seed", type=seed, default=0, metavar="N", help="default: 0")
     parser.add_argument(
-        "--model", default="r18", help="r18 (default), mobilenet, r50, or a checkpoint to fine-tune"
+        "--model",
+        default="tiny",
+        help="tiny (default), medium, mobilenet, r18, r50, or a checkpoint to fine-tune",
     )
     add_bands(parser)
     parser.add_argument(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import warnings
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +90,9 @@ class ModelSettingsHook(Hook):
             lambda value: value.tolist(),
         )
         hub["resumed_keys"] = dict.fromkeys(hub["runtime_info"], True)
+        for schedule in checkpoint.get("param_schedulers", []):
+            if isinstance(schedule, dict) and "milestones" in schedule:
+                schedule["milestones"] = dict(schedule["milestones"])  # older torch refuses Counter
 
 
 def read_checkpoint(path: Path) -> dict:
@@ -96,6 +100,11 @@ def read_checkpoint(path: Path) -> dict:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     try:
+        # Before 2.6, torch runs what a tar or TorchScript file holds, even with weights_only.
+        with path.open("rb") as file:
+            is_zip, names = file.read(4) == b"PK\x03\x04", zipfile.ZipFile(file).namelist()
+        if not is_zip or any(name.lower().endswith("constants.pkl") for name in names):
+            raise ValueError
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of pickle protocols that it goes on to refuse
             return dict(torch.load(path, map_location="cpu", weights_only=True))

@@ -21,6 +21,8 @@ from .checkpoints import open_checkpoint
 
 OPSET = 17
 OUTPUTS = ["cells", "scores", "offsets"]
+# Tracing takes the number of foreground cells as it comes. Before 2.5, torch does nothing else.
+TRACING: dict[str, Any] = {"dynamo": False} if torch.__version__ >= "2.5" else {}
 
 
 class PixelsToCells(nn.Module):
@@ -69,7 +71,7 @@ def write_onnx(checkpoint: Path, out: Path) -> None:
                 **{name: {0: "foreground"} for name in OUTPUTS},
             },
             opset_version=OPSET,
-            dynamo=False,  # tracing takes the number of foreground cells as it comes
+            **TRACING,
         )
     graph = onnx.load_from_string(file.getvalue())
     decoding = {"stride": model.bbox_head.stride, **asdict(model.bbox_head.decoder)}

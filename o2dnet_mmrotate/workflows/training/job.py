@@ -40,7 +40,7 @@ class Options:
     minutes: float = 30
     steps: int | None = None  # in place of the minutes, so that the clock decides nothing
     seed: int = 0
-    model: str = "r18"  # a network's name, or an earlier model to fine-tune
+    model: str = "tiny"  # a network's name, or an earlier model to fine-tune
     bands: Sequence[int] | None = None
     upright: bool = False
     pretrained: bool = True
