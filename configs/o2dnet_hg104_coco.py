@@ -29,7 +29,10 @@ test_pipeline = [
     _base_.load_image,
     dict(type="mmdet.Resize", scale=(511, 511), keep_ratio=True),
     load_boxes,
-    _base_.pack_train,
+    dict(
+        type="mmdet.PackDetInputs",
+        meta_keys=("img_id", "img_path", "ori_shape", "img_shape", "scale_factor"),
+    ),
 ]
 
 coco = dict(_delete_=True, type="mmdet.CocoDataset", data_root=data_root)

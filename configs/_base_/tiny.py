@@ -16,6 +16,7 @@ model = dict(
         heatmap_channels=0,
         line_channels=64,
         line_kernel=1,
+        foot_share=0.7,
         decoder=dict(threshold=0.25),
         refiner=dict(read_channels=12, along=(-1.3, -0.7, 0, 0.7, 1.3), across=(-1.2, 0, 1.2)),
     ),

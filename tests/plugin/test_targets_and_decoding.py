@@ -182,3 +182,9 @@ def test_centernet_targets_are_one_cell_in_a_gaussian():
     assert targets.cells.xy.tolist() == [[7, 7]]
     expected = [0, np.exp(-2.88), np.exp(-0.72), 1, np.exp(-0.72), np.exp(-2.88), 0]
     assert targets.heatmap[0, 0, 0, 7, 4:11].tolist() == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_foot_of_a_region_is_not_read_but_a_weak_object_two_cells_away_is():
+    head = MODELS.build(dict(type="MiddleLineHead", num_classes=1, in_channels=4, foot_share=0.7))
+    heat = torch.tensor([0.5, 0.9, 0.7, 0.2, 0.3, 0.05]).view(1, 1, 1, 1, 6)
+    assert head.foreground(heat.logit())[:, 3].tolist() == [1, 2, 4]

@@ -13,7 +13,7 @@ from mmdet.utils import reduce_mean
 from mmengine.structures import InstanceData
 from mmrotate.registry import MODELS, TASK_UTILS
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, max_pool2d
 
 from ...core.decoding import Votes
 from ...core.middle_lines import MiddleLines
@@ -43,6 +43,8 @@ class MiddleLineHead(BaseDenseHead):
         balance_objects: Every object weighs the same, however many cells it has.
         refine: Read the features again along each cell's lines, to correct and rescore them.
         refiner: ``LineRefiner``'s options.
+        foot_share: A cell whose heat is under this share of a neighbour's lies at the foot of a
+            region, where its vote would weigh little, and is not read.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class MiddleLineHead(BaseDenseHead):
         line_kernel: int = 3,
         refine: bool = False,
         refiner: Settings | None = None,
+        foot_share: float = 0.0,
         assigner: Settings | None = None,
         decoder: Settings | None = None,
         loss_intersection: Settings | None = None,
@@ -73,7 +76,7 @@ class MiddleLineHead(BaseDenseHead):
         self.num_classes, self.num_branches = num_classes, num_branches
         self.stride, self.num_stacks = stride, num_stacks
         self.per_class_regression = per_class_regression
-        self.balance_objects = balance_objects
+        self.balance_objects, self.foot_share = balance_objects, foot_share
 
         self.heatmaps = nn.ModuleList(
             HeatmapLayers(in_channels, heatmap_channels, num_branches * num_classes)
@@ -191,8 +194,12 @@ class MiddleLineHead(BaseDenseHead):
 
     def foreground(self, logits: Tensor) -> Tensor:
         """(P, 4): image, class, row and column of each cell where a branch passes the threshold."""
-        threshold = self.decoder.threshold
-        return torch.nonzero(logits.amax(1) > math.log(threshold / (1 - threshold)))
+        best, threshold = logits.amax(1), self.decoder.threshold
+        passes = best > math.log(threshold / (1 - threshold))
+        if self.foot_share:
+            heat = best.float().sigmoid()
+            passes = passes & (heat >= self.foot_share * max_pool2d(heat, 3, 1, 1))
+        return torch.nonzero(passes)
 
     def read_cells(self, logits: Tensor, features: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
         """Each place's score and offsets, from its better branch."""

@@ -11,6 +11,7 @@ from torch.nn.functional import grid_sample
 from ...core.middle_lines import MiddleLines
 from .grid import Cells
 
+ENDS = ((1.0, 0.0), (-1.0, 0.0), (0.0, 1.0), (0.0, -1.0))  # in half-lines
 STEP = 0.25  # an output of 1 moves an endpoint by this share of a half-line
 
 
@@ -39,6 +40,8 @@ class LineRefiner(nn.Module):
         points = torch.tensor([(1.0, first, second) for first in along for second in across])
         self.points: Tensor
         self.register_buffer("points", points, persistent=False)
+        self.ends: Tensor
+        self.register_buffer("ends", torch.tensor(ENDS).view(8, 1), persistent=False)
         self.hidden = nn.Sequential(
             nn.Linear(len(points) * read_channels + 4, hidden_channels),
             nn.ReLU(inplace=True),
@@ -62,8 +65,10 @@ class LineRefiner(nn.Module):
             shape = [lengths.log() - 1, 2 * lines.halves[:, 0] / lengths[:, :1]]
             inputs = torch.cat([_read(maps.float(), cells.image, x, y), *shape], dim=1)
             outputs = self.output(self.hidden(inputs))
-            moves = STEP * outputs[:, :8].reshape(-1, 4, 2) @ lines.halves
-            return lines.endpoints + moves, outputs[:, 8]
+            along = (self.ends + STEP * outputs[:, :8].T).reshape(4, 2, outputs.shape[0])  # in half-lines
+            half = lines.halves.permute(1, 2, 0)
+            ends = lines.centre.T + along[:, :1] * half[0] + along[:, 1:] * half[1]
+            return ends.permute(2, 0, 1), outputs[:, 8]
 
 
 def _read(maps: Tensor, image: Tensor, x: Tensor, y: Tensor) -> Tensor:
