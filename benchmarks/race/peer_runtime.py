@@ -7,9 +7,11 @@ import numpy as np
 
 from o2dnet_mmrotate import Detections, Detector
 from o2dnet_mmrotate.core.quads import rboxes_to_corners
+from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.rasters.raster import Imagery
 from o2dnet_mmrotate.runtime.onnx_network import open_session
 from o2dnet_mmrotate.runtime.settings import ModelSettings, Sizing
+from o2dnet_mmrotate.scoring.dota import score_dota
 
 # For each exported file, the IoU of its NMS: the makers' defaults.
 NMS_IOU = {"yolo": None, "yolo-nms": 0.7, "rtmdet": 0.1}
@@ -51,3 +53,13 @@ def open_model(path: Path, min_score: float) -> Detector:
         lambda images: session.run(None, {"images": images}), NMS_IOU[path.stem], min_score
     )
     return Detector(network)
+
+
+def score(model: Path, data: Path) -> list[float]:
+    """AP50 and AP75 on the test split, in percent."""
+    detector = open_model(model, SCORED_FROM)
+    samples = read_labelled_set(data, splits=["test"]).splits["test"]
+    found = {sample.name: detector.detect(sample.image, min_score=0) for sample in samples}
+    truth = {sample.name: sample.labels for sample in samples}
+    scores = score_dota(truth, found, detector.classes)
+    return [100 * scores.mean(name) for name in ("ap50_area", "ap75")]

@@ -20,15 +20,15 @@ from o2dnet_mmrotate.core.windows import labels_in_window
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.formats.yolo import write_yolo, write_yolo_yaml
 from o2dnet_mmrotate.plugin.engine.budget import PROGRESS, BudgetHook, runner_on_budget
+from o2dnet_mmrotate.plugin.engine.checkpoints import open_checkpoint
 from o2dnet_mmrotate.plugin.engine.export import write_onnx
 from o2dnet_mmrotate.rasters.images import write_image
 from o2dnet_mmrotate.rasters.raster import read_image
 from o2dnet_mmrotate.scenes.tiling import tile_grid
-from o2dnet_mmrotate.scoring.dota import score_dota
 
 from .entrants import DATA_SETS, ENTRANTS, Entrant
 from .peer_models import RtmdetGraph, Yolo26, YoloGraph, export_graph, rtmdet_config
-from .peer_runtime import SCORED_FROM, open_model
+from .peer_runtime import score
 
 ON_GPU = torch.cuda.is_available()
 BATCH, WORKERS = (32, 2) if ON_GPU else (4, 0)
@@ -54,7 +54,7 @@ def train(name: str, data: Path, seconds: float, out: Path, changes: dict | None
         elif entrant.network == "rtmdet":
             _save_graph(RtmdetGraph(runner.model), out / "rtmdet.onnx")
         else:
-            write_onnx(out / PROGRESS, out / "o2dnet.onnx")
+            write_onnx(*open_checkpoint(out / PROGRESS), out / "o2dnet.onnx")
     scores = {path.stem: score(path, data) for path in sorted(out.glob("*.onnx"))}
     result = {"seconds": seconds, "images_a_second": images / seconds, "scores": scores}
     (out / "result.json").write_text(json.dumps(result))
@@ -174,16 +174,6 @@ def _save_yolo(network: torch.nn.Module, out: Path) -> None:
 def _save_graph(graph: torch.nn.Module, path: Path) -> None:
     export_graph(graph.to(memory_format=torch.contiguous_format), path)
     torch.save(graph, path.with_suffix(".graph"))  # for benchmarks/gpu.py
-
-
-def score(model: Path, data: Path) -> list[float]:
-    """AP50 and AP75 on the test split, in percent."""
-    detector = open_model(model, SCORED_FROM)
-    samples = read_labelled_set(data, splits=["test"]).splits["test"]
-    found = {sample.name: detector.detect(sample.image, min_score=0) for sample in samples}
-    truth = {sample.name: sample.labels for sample in samples}
-    scores = score_dota(truth, found, detector.classes)
-    return [100 * scores.mean(name) for name in ("ap50_area", "ap75")]
 
 
 if __name__ == "__main__":

@@ -128,6 +128,7 @@ def train(options: Namespace) -> None:
         print(dota_table(scores, tiles=False))
         print(f"Report: {options.out / job.REPORT}")
     print(f"Model: {options.out / job.MODEL}\nConfig: {options.out / job.CONFIG}")
+    print(f"The same model, to detect faster and without torch: {options.out / job.EXPORTED}")
 
 
 def detect(options: Namespace) -> None:

@@ -16,7 +16,7 @@ finally:
     logging.disable(_disabled)
 
 from .data import dataset, transforms  # noqa: E402
-from .engine import checkpoints, metrics, muon, precision, runner  # noqa: E402
+from .engine import divergence, metrics, muon, precision, runner, settings_hook  # noqa: E402
 from .models import (  # noqa: E402
     assigners,
     decoders,
@@ -29,7 +29,7 @@ from .models import (  # noqa: E402
 )
 
 __all__ = [
-    "assigners", "checkpoints", "dataset", "decoders", "detector", "head", "intersection_loss",
-    "line_loss", "metrics", "muon", "neck", "precision", "runner", "timm_backbone",
-    "transforms",
+    "assigners", "dataset", "decoders", "detector", "divergence", "head", "intersection_loss",
+    "line_loss", "metrics", "muon", "neck", "precision", "runner", "settings_hook",
+    "timm_backbone", "transforms",
 ]  # fmt: skip

@@ -35,9 +35,10 @@ def export(model: Path, out: Path, int8_samples: Path | None = None) -> None:
         Detector.load(model, device="cpu")  # refuses any other file
         write_bytes(out, read_bytes(model))
     else:
+        from ..plugin.engine.checkpoints import open_checkpoint
         from ..plugin.engine.export import write_onnx
 
-        write_onnx(model, out)
+        write_onnx(*open_checkpoint(model), out)
 
 
 def _export_int8(model: Path, out: Path, samples: Path) -> None:

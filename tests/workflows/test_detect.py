@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -16,6 +17,7 @@ from affine import Affine
 from helpers import ROOT, UTM, corners_of, write_files, write_geotiff, write_polygons
 
 from o2dnet_mmrotate import Detections, Detector
+from o2dnet_mmrotate.core.overlap import paired_iou
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.plugin.engine.checkpoints import open_checkpoint, save_model
 from o2dnet_mmrotate.rasters.images import rescaled, write_image
@@ -252,3 +254,22 @@ def test_the_manuals_python_example_runs(demo, monkeypatch):
     names = {}
     exec(re.search(r"```python(.*?)```", (ROOT / "docs/scenes.md").read_text(), re.S)[1], names)
     assert len(names["found"]) > 3
+
+
+def test_int8_is_smaller_and_finds_the_same_objects(o2dnet, exported, demo, tmp_path):
+    o2dnet("export", exported, "--out", tmp_path / "8.onnx", "--int8", demo.scenes / "train")
+    assert (tmp_path / "8.onnx").stat().st_size < 0.75 * exported.stat().st_size
+    exact, rough = (
+        mean_ap(Detector.load(path).detect(PIXELS, min_score=0))
+        for path in (exported, tmp_path / "8.onnx")
+    )
+    assert rough > exact - 0.05 > 0.8
+
+
+def test_the_shipped_model_finds_a_bright_hull_on_a_speckled_sea():
+    sea = np.random.default_rng(0).rayleigh(14, (200, 300))
+    hull = corners_of((150, 90, 48, 13, 30))
+    cv2.fillPoly(sea, (hull - 0.5).round().astype(np.int32), 230)
+    found = Detector.load("ships-sar").detect(cv2.GaussianBlur(sea, (3, 3), 0).astype(np.uint8))
+    assert found.names == ["ship"]
+    assert paired_iou(found.corners, hull)[0] > 0.6

@@ -61,6 +61,7 @@ def test_from_16_bit_rasters_and_a_map_layer_to_a_model_that_mim_reruns(o2dnet, 
     assert settings.classes == ("other", "{{$HOME:}} 'car'")
     assert settings.imagery.bands == [2, 3, 4] and len(settings.imagery.limits) == 3
     assert settings.imagery.ground_resolution == pytest.approx(0.5, 1e-3)
+    assert Detector.load(out / "model.onnx").settings == settings
     assert "Precision against recall" in (out / "report.html").read_text()
     start, earlier = (
         torch.load(path, weights_only=True)["state_dict"]

@@ -1,4 +1,4 @@
-"""Checkpoints that describe themselves, and open without running anything that they hold."""
+"""Saving checkpoints, and opening them without running anything that they hold."""
 
 from __future__ import annotations
 
@@ -9,90 +9,16 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from mmengine.config import Config
-from mmengine.hooks import Hook
 from mmengine.registry import DefaultScope
-from mmengine.runner import Runner
-from mmengine.utils import apply_to
-from mmrotate.registry import HOOKS, MODELS
+from mmrotate.registry import MODELS
 
 from ...core.errors import InputError
 from ...core.files import write_bytes
-from ...rasters.raster import Imagery
-from ...runtime.settings import SETTINGS_KEY, ModelSettings, Sizing
+from ...runtime.settings import SETTINGS_KEY, ModelSettings
 
 # Options that name files or code to load. A checkpoint has its weights, and needs none of them.
 LOADING_OPTIONS = {"init_cfg", "_scope_", "backbone_checkpoint"}
-
-
-def sizing_of(config: Config) -> Sizing:
-    """From the test pipeline's ``Resize``, so that a model sees images as it did when scored."""
-    dataset = (config.get("test_dataloader") or config.get("val_dataloader") or {}).get("dataset")
-    while dataset and "pipeline" not in dataset:  # a wrapper
-        dataset = dataset.get("dataset") or dataset["datasets"][0]
-    for step in dataset["pipeline"] if dataset else config.get("test_pipeline", []):
-        if str(step["type"]).rpartition(".")[2] == "Resize":
-            if fit := step.get("scale"):
-                return Sizing(fit=(fit, fit) if isinstance(fit, int) else (fit[0], fit[1]))
-            factor = step["scale_factor"]
-            return Sizing(scale=factor if isinstance(factor, (int, float)) else factor[0])
-    return Sizing()
-
-
-@HOOKS.register_module()
-class ModelSettingsHook(Hook):
-    """Writes the model's settings into every checkpoint, and keeps checkpoints plain data.
-
-    Args:
-        tile_size, overlap: How to cut a scene, in its own pixels. None takes each image whole.
-        min_score: What ``detect`` keeps by default.
-    """
-
-    priority = "LOWEST"  # after every hook that adds to the checkpoint
-
-    def __init__(
-        self,
-        *,
-        tile_size: int | None = 1024,
-        overlap: int = 200,
-        min_score: float = ModelSettings.min_score,
-    ) -> None:
-        self.tile_size, self.overlap, self.min_score = tile_size, overlap, min_score
-
-    def before_train(self, runner: Runner) -> None:
-        classes = runner.train_dataloader.dataset.metainfo["classes"]
-        head = getattr(runner.model, "module", runner.model).bbox_head
-        if head.num_classes != len(classes):
-            raise InputError(
-                f"model.bbox_head.num_classes is {head.num_classes}, "
-                f"but the data set has {len(classes)}: {', '.join(classes)}"
-            )
-
-    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        metainfo = runner.train_dataloader.dataset.metainfo
-        checkpoint["meta"][SETTINGS_KEY] = ModelSettings(
-            classes=tuple(metainfo["classes"]),
-            imagery=Imagery(**metainfo.get("imagery", {})),
-            network=_without_loading(runner.cfg.to_dict()["model"]),
-            sizing=sizing_of(runner.cfg),
-            tile_size=self.tile_size,
-            overlap=self.overlap,
-            min_score=self.min_score,
-        ).to_plain()
-        # The log's history is made of objects that safe loading refuses. Resuming needs none.
-        hub = checkpoint["message_hub"]
-        hub["log_scalars"] = {}
-        hub["runtime_info"] = apply_to(
-            hub["runtime_info"],
-            lambda value: isinstance(value, (np.generic, np.ndarray)),
-            lambda value: value.tolist(),
-        )
-        hub["resumed_keys"] = dict.fromkeys(hub["runtime_info"], True)
-        for schedule in checkpoint.get("param_schedulers", []):
-            if isinstance(schedule, dict) and "milestones" in schedule:
-                schedule["milestones"] = dict(schedule["milestones"])  # older torch refuses Counter
 
 
 def read_checkpoint(path: Path) -> dict:
@@ -127,7 +53,7 @@ def open_checkpoint(path: Path) -> tuple[torch.nn.Module, ModelSettings]:
     settings = ModelSettings.from_plain(plain, path)
     try:
         with DefaultScope.overwrite_default_scope("mmrotate"):
-            _check_harmless(network := _without_loading(settings.network))
+            _check_harmless(network := without_loading(settings.network))
             model = MODELS.build(network)
         model.load_state_dict(weights)
     except Exception as error:  # any component may object, in any way
@@ -147,15 +73,15 @@ def save_weights(path: Path, weights: dict[str, torch.Tensor], **more: Any) -> N
     write_bytes(path, file.getvalue())
 
 
-def _without_loading(value: Any) -> Any:
+def without_loading(value: Any) -> Any:
     if isinstance(value, dict):
         return {
-            key: _without_loading(item)
+            key: without_loading(item)
             for key, item in value.items()
             if key not in LOADING_OPTIONS and not (key == "pretrained" and item)
         }
     if isinstance(value, (list, tuple)):
-        return [_without_loading(item) for item in value]
+        return [without_loading(item) for item in value]
     return value.__name__ if isinstance(value, type) else value
 
 

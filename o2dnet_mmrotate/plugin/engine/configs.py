@@ -14,7 +14,7 @@ from mmrotate.registry import MODELS
 
 from ...core.errors import InputError
 from ...runtime.ceiling import Encoding
-from .checkpoints import sizing_of
+from .settings_hook import sizing_of
 
 
 class ProgressHook(Hook):

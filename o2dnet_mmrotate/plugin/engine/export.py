@@ -16,8 +16,7 @@ from torch.nn.functional import pad
 
 from ...core.files import write_bytes
 from ...runtime.onnx_network import DECODING_KEY
-from ...runtime.settings import SETTINGS_KEY
-from .checkpoints import open_checkpoint
+from ...runtime.settings import SETTINGS_KEY, ModelSettings
 
 OPSET = 17
 OUTPUTS = ["cells", "scores", "offsets"]
@@ -54,9 +53,7 @@ class PixelsToCells(nn.Module):
         return places, scores[1:], offsets[1:]
 
 
-def write_onnx(checkpoint: Path, out: Path) -> None:
-    model: Any
-    model, settings = open_checkpoint(checkpoint)
+def write_onnx(model: Any, settings: ModelSettings, out: Path) -> None:
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")

@@ -65,7 +65,9 @@ class LineRefiner(nn.Module):
             shape = [lengths.log() - 1, 2 * lines.halves[:, 0] / lengths[:, :1]]
             inputs = torch.cat([_read(maps.float(), cells.image, x, y), *shape], dim=1)
             outputs = self.output(self.hidden(inputs))
-            along = (self.ends + STEP * outputs[:, :8].T).reshape(4, 2, outputs.shape[0])  # in half-lines
+            along = (self.ends + STEP * outputs[:, :8].T).reshape(
+                4, 2, outputs.shape[0]
+            )  # in half-lines
             half = lines.halves.permute(1, 2, 0)
             ends = lines.centre.T + along[:, :1] * half[0] + along[:, 1:] * half[1]
             return ends.permute(2, 0, 1), outputs[:, 8]

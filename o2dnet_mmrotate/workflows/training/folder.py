@@ -13,6 +13,7 @@ from ...formats.folders import TRAINING_RUN
 from ...formats.records import Sample
 
 MODEL, CONFIG, REPORT, DATA, LOG = "model.pth", "config.py", "report.html", "data", "log"
+EXPORTED = "model.onnx"
 
 
 def fingerprint(samples: Sequence[Sample], classes: Sequence[str], options: dict) -> str:
@@ -31,7 +32,8 @@ def claim(out: Path, run: str) -> bool:
     if (out / MODEL).exists():
         raise InputError(f"{out}: holds a finished model; give another --out")
     if not mark.exists():
-        if taken := [name for name in (CONFIG, REPORT, DATA, LOG) if (out / name).exists()]:
+        ours = (CONFIG, REPORT, EXPORTED, DATA, LOG)
+        if taken := [name for name in ours if (out / name).exists()]:
             raise InputError(f"{out / taken[0]}: is in the way; give another --out")
     elif any((out / LOG).glob("*.pth")) and mark.read_text():
         if mark.read_text() == run:

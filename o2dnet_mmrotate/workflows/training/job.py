@@ -24,14 +24,14 @@ from ...scoring.analysis import analyse, label_offset
 from ...scoring.dota import DotaScores
 from ..progress import progress
 from .blocks import cut_blocks, cut_validation, with_fewer_empty, write_blocks
-from .folder import CONFIG, DATA, LOG, MODEL, REPORT, claim, fingerprint
+from .folder import CONFIG, DATA, EXPORTED, LOG, MODEL, REPORT, claim, fingerprint
 from .plan import Plan, make_plan
 
 MIN_BLOCK = 512  # pixels
 # Shares of the time given.
 STAGING_SHARE, SCORING_SHARE = 0.25, 0.1
 SCORED_PIXELS_A_SECOND = 1.5e6  # on a slow CPU
-CLOSING_SECONDS = 8
+CLOSING_SECONDS = 11
 SAVE_SECONDS = 30  # the most that a kill can cost
 
 
@@ -56,6 +56,7 @@ def train(
     """``started`` is when the clock began, by ``time.monotonic``. Gives the validation scores."""
     from ...plugin.engine import budget, fitting
     from ...plugin.engine.checkpoints import open_checkpoint, save_model
+    from ...plugin.engine.export import write_onnx
 
     start = fitting.starting_point(options.model, data.classes, pretrained=options.pretrained)
     plan, val_pixels = _stage(data, out, options, start.stride, say)
@@ -99,7 +100,8 @@ def train(
         )
         write_report(out / REPORT, title, analysis, images, tiles=False)
         scores = analysis.scores
-    save_model(out / MODEL, model.state_dict(), settings)
+    write_onnx(model, settings, out / EXPORTED)
+    save_model(out / MODEL, model.state_dict(), settings)  # last, as it marks the run finished
     trained.unlink()
     return scores
 
