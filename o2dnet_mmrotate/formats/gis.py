@@ -59,6 +59,11 @@ def read_layers(path: Path) -> list[Layer]:
 
     if not path.is_file():
         raise InputError(f"{path}: no such file")
+    with path.open("rb") as file:
+        if b"<ogrvrt" in file.read(4096).lower():  # whatever its name, GDAL would follow it
+            raise InputError(
+                f"{path}: is a VRT, which points at other files; give the layer itself"
+            )
     layers = []
     try:
         for name, geometry_type in pyogrio.list_layers(path):

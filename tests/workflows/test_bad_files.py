@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from helpers import STORED, write_files
+from helpers import STORED, corners_of, write_files, write_polygons
 
 from o2dnet_mmrotate import Detector, InputError
 from o2dnet_mmrotate.formats.classes import DOTA_V1
@@ -135,6 +135,14 @@ def test_a_write_that_is_cut_short_leaves_no_partial_file(o2dnet, tmp_path, comm
     assert written(tmp_path / "cut").items() < whole.items()
     o2dnet(*again)
     assert written(tmp_path / "cut") == whole
+
+
+def test_a_map_layer_cannot_point_at_another_file(o2dnet, tmp_path):
+    other = write_polygons(tmp_path / "other.gpkg", [corners_of((9, 9, 2, 1, 0))[0]], "EPSG:4326")
+    layer = f'<OGRVRTLayer name="other"><SrcDataSource>{other}</SrcDataSource></OGRVRTLayer>'
+    write_files(tmp_path, {"a.geojson": f"<OGRVRTDataSource>{layer}</OGRVRTDataSource>"})
+    options = ("--out", tmp_path / "out", "--area", tmp_path / "a.geojson")
+    assert "a.geojson: is a VRT" in o2dnet("detect", MODEL, SCENE, *options, fails=True).err
 
 
 class RunsCode:

@@ -21,6 +21,9 @@ from .checkpoints import read_checkpoint
 class ResumableRunner(Runner):
     """Saves whole checkpoints or none, and never starts again over those of an earlier run."""
 
+    _resume: bool
+    _load_from: str | None
+
     def last_checkpoint(self) -> Path | None:
         """The one that MMEngine noted or, if a kill spoiled the note, the highest numbered."""
         folder = Path(self.work_dir)
