@@ -64,6 +64,8 @@ def starting_point(model: str, classes: Sequence[str], *, pretrained: bool) -> S
         network = Config(Config.fromfile(config_path(name)).to_dict()["model"])
         network.merge_from_dict({**changes, "bbox_head.num_classes": len(classes)})
         network.bbox_head.loss_line.pop("position_weight", None)  # the labels decide it
+        if len(classes) > 1:  # in a short run a rare class stays faint, so take the lower default
+            network.bbox_head.decoder.pop("threshold", None)
         if not pretrained:
             network.backbone.update(pretrained=False, frozen_stride=0)
         return Start(network.to_dict(), network.backbone.get("min_stride", 4))
