@@ -6,6 +6,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from ..core.errors import InputError
 from ..core.memory import reuse_freed_memory
@@ -37,10 +38,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except ModuleNotFoundError as error:
-        if str(error.name).partition(".")[0] not in TRAINING_STACK:
-            raise
-        return _fail(f"this needs {error.name}, which is not installed; run: o2dnet doctor --fix")
+    except ImportError as error:
+        package = str(error.name).partition(".")[0]
+        if package in TRAINING_STACK and not find_spec(package):
+            return _fail(f"this needs {package}, which is not installed; run: o2dnet doctor --fix")
+        return _fail(f"a package does not load ({error}); for the mend, run: o2dnet doctor")
     except KeyboardInterrupt:
         return 130
     return 0
