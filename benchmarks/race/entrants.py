@@ -19,6 +19,7 @@ class Entrant:
 
 ENTRANTS = {
     "tiny": Entrant("o2dnet", pretrained=True),
+    "tiny-half-time": Entrant("o2dnet", pretrained=True, time_share=0.5),
     "tiny-scratch": Entrant("o2dnet"),
     "tiny-scratch-half-time": Entrant("o2dnet", time_share=0.5),
     "yolo": Entrant("yolo"),
