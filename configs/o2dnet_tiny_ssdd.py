@@ -16,3 +16,4 @@ train_dataloader = dict(batch_size=8, dataset=dict(data_root=data_root, pipeline
 val_dataloader = dict(dataset=dict(data_root=data_root, pipeline=test_pipeline))
 test_dataloader = dict(dataset=dict(data_root=data_root, pipeline=test_pipeline))
 train_cfg = dict(max_iters=7500, val_interval=2500)
+default_hooks = dict(settings=dict(min_score=0.48))  # the best F1 on validation
