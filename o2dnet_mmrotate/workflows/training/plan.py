@@ -32,10 +32,7 @@ class Plan:
     long_length: float  # 95% of objects are shorter
     objects: int
     has_squares: bool
-
-    @property
-    def has_long_objects(self) -> bool:
-        return self.long_length > LONG
+    has_long_objects: bool
 
     @property
     def crop(self) -> int:
@@ -70,12 +67,19 @@ def make_plan(samples: Sequence[Sample], bands: Sequence[int] | None, stride: in
     widths, lengths = np.concatenate(sides).T
     scale = choose_scale(widths, lengths, stride)
     imagery = fit_limits([sample.image for sample in samples if sample.image], imagery)
+    long_length = scale * float(np.percentile(lengths, 95))
     return Plan(
         imagery=replace(imagery, scale=scale),
-        long_length=scale * float(np.percentile(lengths, 95)),
+        long_length=long_length,
         objects=len(widths),
         has_squares=bool(np.mean(lengths < SQUARE * widths) > SQUARE_SHARE),
+        has_long_objects=long_length > LONG * _enlargement(stride),
     )
+
+
+def _enlargement(stride: int) -> float:
+    """Coarser cells need larger objects, but each pixel costs less."""
+    return (stride / 4) ** 0.5
 
 
 def choose_scale(widths: FloatArray, lengths: FloatArray, stride: int = 4) -> float:
@@ -84,5 +88,5 @@ def choose_scale(widths: FloatArray, lengths: FloatArray, stride: int = 4) -> fl
     least, most = MIN_WIDTH / np.percentile(widths, 10), MAX_LENGTH / np.percentile(lengths, 95)
     # Where the thin and the long objects cannot both be served, meet in the middle.
     scale = np.clip(wanted, least, most) if least <= most else np.sqrt(least * most)
-    scale *= (stride / 4) ** 0.5  # coarser cells need larger objects, but each pixel costs less
+    scale *= _enlargement(stride)
     return float(f"{np.clip(scale, MIN_SCALE, MAX_ENLARGEMENT):.2g}")
