@@ -99,6 +99,6 @@ def speed_table(runs: Path, data: Path) -> str:
         cold["new process, one tile", name] = f"{seconds:.2f} s, {megabytes:.0f} MB"
     reuse_freed_memory()
     detectors = {name: open_model(runs / file, TIMED_FROM) for name, file in FILES.items()}
-    cells = in_turn(detect_jobs(detectors, tiles), rounds=21)
-    cells |= in_turn(detect_jobs(detectors, {f"scene of {len(scene):,} px": scene}), rounds=2)
+    cells = in_turn(detect_jobs(detectors, tiles), rounds=9)
+    cells |= in_turn(detect_jobs(detectors, {f"scene of {len(scene):,} px": scene}), rounds=1)
     return table(cells | cold)
