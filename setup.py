@@ -29,6 +29,7 @@ setup(
     install_requires=[
         "array-api-compat>=1.11",
         "defusedxml",
+        "filelock",
         "isal",
         "numpy>=1.25",
         # Later builds of this and of ml-dtypes demand NumPy 2, which would break an older torch.
@@ -37,6 +38,7 @@ setup(
         "onnxruntime",
         "packaging",
         "pillow>=10.1",
+        "pycocotools>=2.0.7",
         "pyogrio>=0.8",
         "pyproj",
         "pyyaml",

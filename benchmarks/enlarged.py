@@ -8,7 +8,7 @@ from pathlib import Path
 
 from o2dnet_mmrotate.core.middle_lines import MiddleLines
 from o2dnet_mmrotate.core.objects import Labels
-from o2dnet_mmrotate.formats.dota import write_dota
+from o2dnet_mmrotate.formats.labels.dota import write_dota
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.rasters.images import rescaled, write_image
 from o2dnet_mmrotate.rasters.raster import read_image

@@ -21,7 +21,7 @@ from race.speed import FILES, detect_jobs, in_turn, make_tiles, table
 
 from o2dnet_mmrotate import Detector, config_path
 from o2dnet_mmrotate.formats.classes import DOTA_V1
-from o2dnet_mmrotate.formats.dota import CLASS_LIST, read_class_list
+from o2dnet_mmrotate.formats.labels.dota import CLASS_LIST, read_class_list
 
 HERE = Path(__file__).parent
 TOOLS = Path(mmrotate.__file__).parent / ".mim" / "tools"  # what mim runs

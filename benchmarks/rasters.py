@@ -15,7 +15,7 @@ from timing import measured
 
 from o2dnet_mmrotate import Detections, Detector
 from o2dnet_mmrotate.core.objects import Labels
-from o2dnet_mmrotate.formats.gis import read_layers
+from o2dnet_mmrotate.formats.labels.gis import read_layers
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.formats.records import Sample
 from o2dnet_mmrotate.rasters.raster import Raster, read_image

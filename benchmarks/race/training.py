@@ -17,8 +17,8 @@ from o2dnet_mmrotate import config_path
 from o2dnet_mmrotate.core.memory import reuse_freed_memory
 from o2dnet_mmrotate.core.objects import Labels
 from o2dnet_mmrotate.core.windows import labels_in_window
+from o2dnet_mmrotate.formats.labels.yolo import write_yolo, write_yolo_yaml
 from o2dnet_mmrotate.formats.reading import read_labelled_set
-from o2dnet_mmrotate.formats.yolo import write_yolo, write_yolo_yaml
 from o2dnet_mmrotate.plugin.engine.budget import PROGRESS, BudgetHook, runner_on_budget
 from o2dnet_mmrotate.plugin.engine.checkpoints import open_checkpoint
 from o2dnet_mmrotate.plugin.engine.export import write_onnx

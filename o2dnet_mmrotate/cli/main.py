@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 from ..core.errors import InputError
 from ..core.memory import reuse_freed_memory
-from . import data_commands, model_commands, result_commands, setup_commands
+from . import data_commands, model_commands, result_commands, setup_commands, training_commands
 
 TRAINING_STACK = {"torch", "torchvision", "timm", "mmengine", "mmcv", "mmdet", "mmrotate", "onnx"}
 
@@ -20,7 +20,13 @@ def build_parser() -> argparse.ArgumentParser:
         prog="o2dnet", description="O²-DNet: oriented objects as pairs of middle lines."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (model_commands, data_commands, result_commands, setup_commands):
+    for group in (
+        training_commands,
+        model_commands,
+        data_commands,
+        result_commands,
+        setup_commands,
+    ):
         group.add_to(commands)
     return parser
 

@@ -11,7 +11,7 @@ from ..core.errors import InputError
 from .options import add_command, add_data, add_dota_version, tell
 
 if TYPE_CHECKING:
-    from ..formats.submission import Submission
+    from ..formats.results.submission import Submission
 
 
 def add_to(commands: Any) -> None:
@@ -54,7 +54,7 @@ def add_submission(parser: ArgumentParser) -> None:
 
 
 def submission_of(options: Namespace) -> Submission:
-    from ..formats.submission import Submission
+    from ..formats.results.submission import Submission
 
     return Submission(options.out, options.task, options.dota_version)
 

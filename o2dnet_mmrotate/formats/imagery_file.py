@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..core.files import write_text
 from ..rasters.raster import Imagery
-from .documents import expecting, read_json
+from .syntax.documents import expecting, read_json
 
 NAME = "imagery.json"
 

@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..core.objects import Labels
 from ..core.quads import area, is_crossed, uncross
 from .classes import class_indices, class_key, classes_among, distinct
-from .layouts import find_layout
+from .discovery.layouts import find_layout
 from .records import SPLITS, Entry, LabelledSet, RawLabels, Sample
 
 MIN_AREA = 1e-6  # square pixels

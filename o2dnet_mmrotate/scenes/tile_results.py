@@ -13,7 +13,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.files import atomic
 from ..core.objects import Detections
-from ..formats.archives import opened_zip
+from ..formats.syntax.archives import opened_zip
 from .stitching import stitch
 from .tiling import Tile
 

@@ -11,7 +11,7 @@ import shapely
 from ..core.arrays import BoolArray
 from ..core.errors import InputError
 from ..core.objects import Detections
-from ..formats.gis import Layer, read_layers
+from ..formats.labels.gis import Layer, read_layers
 from ..rasters.raster import Raster
 from .outputs import georeference_of
 

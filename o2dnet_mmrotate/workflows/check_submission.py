@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..formats.archives import opened_zip, read_member
 from ..formats.classes import DOTA_CLASSES
-from ..formats.dota_results import COORDINATES, result_file_name
-from ..formats.submission import dota_version_of
+from ..formats.results.dota_results import COORDINATES, result_file_name
+from ..formats.results.submission import dota_version_of
+from ..formats.syntax.archives import opened_zip, read_member
 from ..rasters.images import is_image
 from ..scenes.tiling import scene_of
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.files import atomic_folder
-from ..formats.coco import write_coco
-from ..formats.dota import write_class_list, write_dota
-from ..formats.labelme import write_labelme
+from ..formats.labels.coco import write_coco
+from ..formats.labels.dota import write_class_list, write_dota
+from ..formats.labels.labelme import write_labelme
+from ..formats.labels.yolo import write_yolo, write_yolo_yaml
 from ..formats.records import LabelledSet, Sample
-from ..formats.yolo import write_yolo, write_yolo_yaml
 from ..rasters.raster import image_size_wh
 from .progress import progress
 

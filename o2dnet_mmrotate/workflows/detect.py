@@ -17,10 +17,10 @@ from ..core.errors import InputError
 from ..core.files import check_writable, write_text
 from ..core.objects import Detections
 from ..detector import Detector
-from ..formats.documents import read_json
-from ..formats.dota import CLASS_LIST, write_class_list
-from ..formats.folders import Folders, refuse_twins, unique_names
-from ..formats.map_layers import write_csv
+from ..formats.discovery.folders import Folders, refuse_twins, unique_names
+from ..formats.labels.dota import CLASS_LIST, write_class_list
+from ..formats.results.map_layers import write_csv
+from ..formats.syntax.documents import read_json
 from ..rasters.raster import Raster
 from ..scenes.tile_results import TiledScene, load_tiled_scenes, save_tiled_scenes
 from ..shipped import model_path

@@ -13,7 +13,7 @@ from ..core.arrays import Pixels
 from ..core.errors import InputError
 from ..core.files import check_writable, read_bytes, write_bytes
 from ..detector import Detector
-from ..formats.folders import Folders
+from ..formats.discovery.folders import Folders
 from ..rasters.images import rescaled
 from ..scenes.tiling import tile_grid
 from ..shipped import model_path

@@ -14,12 +14,12 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.files import atomic
 from ..core.objects import Detections, Labels
-from ..formats.coco import write_coco
-from ..formats.dota import write_dota
-from ..formats.dota_results import result_texts
-from ..formats.labelme import write_labelme
-from ..formats.map_layers import write_detections_csv, write_geojson, write_geopackage
-from ..formats.yolo import write_yolo
+from ..formats.labels.coco import write_coco
+from ..formats.labels.dota import write_dota
+from ..formats.labels.labelme import write_labelme
+from ..formats.labels.yolo import write_yolo
+from ..formats.results.dota_results import result_texts
+from ..formats.results.map_layers import write_detections_csv, write_geojson, write_geopackage
 from ..rasters.images import write_image
 from ..rasters.raster import Raster, image_size_wh
 from ..reports.drawing import draw_raster

@@ -15,11 +15,11 @@ import numpy as np
 from ..core.arrays import Pixels
 from ..core.errors import InputError
 from ..core.files import write_text
-from ..formats.documents import read_json
-from ..formats.dota import write_class_list, write_dota
-from ..formats.folders import SCENE_LABELS, UNFINISHED
+from ..formats.discovery.folders import SCENE_LABELS, UNFINISHED
 from ..formats.imagery_file import read_imagery, write_imagery
+from ..formats.labels.dota import write_class_list, write_dota
 from ..formats.records import LabelledSet, Sample
+from ..formats.syntax.documents import read_json
 from ..rasters.images import write_image
 from ..rasters.raster import Imagery, Raster, fit_limits
 from ..scenes.tiling import check_tiling, tile_grid

@@ -14,12 +14,12 @@ from ..core.files import check_writable, read_text
 from ..core.objects import CUT, Detections, Labels
 from ..core.quads import uncross
 from ..formats.classes import class_indices, class_key, distinct
-from ..formats.dota_results import ClassResults, read_class_results
-from ..formats.folders import SCENE_LABELS
-from ..formats.icdar import read_icdar_results
+from ..formats.discovery.folders import SCENE_LABELS
+from ..formats.labels.icdar import read_icdar_results
 from ..formats.reading import read_labelled_set
 from ..formats.records import LabelledSet, Sample
-from ..formats.rows import numbered_lines
+from ..formats.results.dota_results import ClassResults, read_class_results
+from ..formats.syntax.rows import numbered_lines
 from ..rasters.raster import image_size_wh
 from ..reports.page import write_report
 from ..reports.tables import dota_protocol, dota_table, icdar_table

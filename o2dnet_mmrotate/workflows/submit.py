@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..detector import Detector
-from ..formats.folders import Folders, stem_key
-from ..formats.submission import Submission
+from ..formats.discovery.folders import Folders, stem_key
+from ..formats.results.submission import Submission
 from ..rasters.raster import image_size_wh
 from ..scenes.tile_results import (
     TiledScene,

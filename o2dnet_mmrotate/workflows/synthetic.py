@@ -12,7 +12,7 @@ from ..core.objects import Labels
 from ..core.overlap import find_overlaps
 from ..core.quads import corners_to_hboxes, rboxes_to_corners
 from ..core.windows import clearance
-from ..formats.dota import write_class_list, write_dota
+from ..formats.labels.dota import write_class_list, write_dota
 from ..rasters.images import write_image
 
 # Class: least and most (length, width) in pixels, the most that are parked side by side, colour.

@@ -15,11 +15,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from o2dnet_mmrotate.core.errors import InputError
-from o2dnet_mmrotate.formats.archives import write_zip
-from o2dnet_mmrotate.formats.dota_results import read_class_results, result_texts
 from o2dnet_mmrotate.formats.imagery_file import read_imagery
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.formats.records import LabelledSet, Sample
+from o2dnet_mmrotate.formats.results.dota_results import read_class_results, result_texts
+from o2dnet_mmrotate.formats.syntax.archives import write_zip
 from o2dnet_mmrotate.rasters.raster import read_image
 from o2dnet_mmrotate.scenes.tile_results import load_tiled_scenes
 from o2dnet_mmrotate.workflows.convert import convert

@@ -19,8 +19,8 @@ from helpers import STORED, corners_of, write_files, write_polygons
 
 from o2dnet_mmrotate import Detector, InputError
 from o2dnet_mmrotate.formats.classes import DOTA_V1
-from o2dnet_mmrotate.formats.dota_results import read_class_results
 from o2dnet_mmrotate.formats.reading import read_labelled_set
+from o2dnet_mmrotate.formats.results.dota_results import read_class_results
 
 CHECKPOINT, MODEL, SCENE = (
     STORED / "format_1" / name for name in ("model.pth", "model.onnx", "scene.png")

@@ -20,11 +20,11 @@ from ...core.errors import InputError
 from ...core.files import check_writable
 from ...core.objects import PLAIN, Detections, Labels
 from ...core.quads import boxes_to_corners
-from ...formats.dota import read_dota
-from ...formats.folders import SCENE_LABELS
-from ...formats.icdar import write_icdar_zip
+from ...formats.discovery.folders import SCENE_LABELS
+from ...formats.labels.dota import read_dota
+from ...formats.labels.icdar import write_icdar_zip
 from ...formats.reading import checked_labels
-from ...formats.submission import Submission
+from ...formats.results.submission import Submission
 from ...reports.tables import dota_table, icdar_table
 from ...scenes.tile_results import TiledScene, save_tiled_scenes, saved_tiles_path
 from ...scenes.tiling import Tile, as_shown, scene_of

@@ -18,7 +18,7 @@ import numpy as np
 import shapely
 
 from ...core.quads import hboxes_to_corners
-from ...formats.dota import write_dota
+from ...formats.labels.dota import write_dota
 from ...formats.records import Sample
 from ...rasters.images import write_image
 from ...rasters.raster import Imagery, Raster

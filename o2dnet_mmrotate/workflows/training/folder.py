@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.files import check_writable, write_text
-from ...formats.folders import TRAINING_RUN
+from ...formats.discovery.folders import TRAINING_RUN
 from ...formats.records import Sample
 
 MODEL, CONFIG, REPORT, DATA, LOG = "model.pth", "config.py", "report.html", "data", "log"

@@ -13,8 +13,8 @@ import numpy as np
 
 from ...core.objects import PLAIN, Detections, Labels
 from ...detector import Detector
-from ...formats.dota import write_class_list
 from ...formats.imagery_file import write_imagery
+from ...formats.labels.dota import write_class_list
 from ...formats.reading import read_labelled_set
 from ...formats.records import LabelledSet
 from ...rasters.raster import read_image

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import shapely
 
-from ..core.errors import InputError
-from ..core.objects import DIFFICULT, PLAIN
-from ..rasters.raster import Raster
-from .folders import Folders, refuse_twins, stem_key, unique_names
-from .records import Entry, Layout, RawLabels, is_set, outline_to_quad
+from ...core.errors import InputError
+from ...core.objects import DIFFICULT, PLAIN
+from ...rasters.raster import Raster
+from ..discovery.folders import Folders, refuse_twins, stem_key, unique_names
+from ..records import Entry, Layout, RawLabels, is_set, outline_to_quad
 
 if TYPE_CHECKING:
-    from ..rasters.georeference import Georeference
+    from ...rasters.georeference import Georeference
 
 SUFFIXES = (".geojson", ".gpkg", ".shp")
 CLASS_FIELDS = ("class", "class_name", "classname", "label", "category", "type")

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.files import read_text
-from ..core.objects import IGNORED, PLAIN, Detections
-from ..core.quads import clockwise, uncross
-from .archives import read_texts, write_zip
-from .records import RawLabels, finite_numbers
-from .rows import numbered_lines
+from ...core.errors import InputError
+from ...core.files import read_text
+from ...core.objects import IGNORED, PLAIN, Detections
+from ...core.quads import clockwise, uncross
+from ..records import RawLabels, finite_numbers
+from ..syntax.archives import read_texts, write_zip
+from ..syntax.rows import numbered_lines
 
 CLASSES = ("text",)
 LABEL_PREFIX = "gt_"

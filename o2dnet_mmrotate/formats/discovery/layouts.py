@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from ..core.errors import InputError
-from ..core.files import read_text
-from . import dota, gis, icdar, ucas_aod, yolo
-from .classes import distinct
-from .coco import coco_layout, is_coco
-from .documents import read_json
+from ...core.errors import InputError
+from ...core.files import read_text
+from ..classes import distinct
+from ..labels import dota, gis, icdar, ucas_aod, yolo
+from ..labels.coco import coco_layout, is_coco
+from ..labels.labelme import read_labelme
+from ..labels.voc_xml import read_voc_xml
+from ..records import Entry, Layout, RawLabels
+from ..syntax.documents import read_json
+from ..syntax.rows import is_number, numbered_lines, split_fields
 from .folders import UNFINISHED, Folders, stem_key, unique_names, words_of
-from .labelme import read_labelme
 from .pairing import Pair, pair_files
-from .records import Entry, Layout, RawLabels
-from .rows import is_number, numbered_lines, split_fields
-from .voc_xml import read_voc_xml
 
 READERS: dict[str, Callable[[Path], RawLabels]] = {
     "dota": dota.read_dota,

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path, PurePath
 
-from ..core.errors import InputError
-from ..rasters.images import is_image
+from ...core.errors import InputError
+from ...rasters.images import is_image
 
 SPLIT_WORDS = {
     "train": "train", "training": "train", "trainval": "trainval",

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import shapely
 
-from ..core.files import write_bytes, write_text
-from ..core.objects import Detections
-from ..core.quads import clockwise
+from ...core.files import write_bytes, write_text
+from ...core.objects import Detections
+from ...core.quads import clockwise
 
 if TYPE_CHECKING:
-    from ..rasters.georeference import Georeference
+    from ...rasters.georeference import Georeference
 
 DEGREE_DECIMALS = 8  # a millimetre
 

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ..core.errors import InputError
-from ..core.files import MAX_TEXT_BYTES, atomic, decode_text, read_text
+from ...core.errors import InputError
+from ...core.files import MAX_TEXT_BYTES, atomic, decode_text, read_text
 
 # zipfile unpacks the other methods whole, whatever size they claim.
 BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core.errors import InputError
+from ...core.errors import InputError
+from ..labels.icdar import LABEL_PREFIX
 from .folders import (
     LABEL_WORDS,
     SCENE_LABELS,
@@ -17,7 +18,6 @@ from .folders import (
     stem_key,
     words_of,
 )
-from .icdar import LABEL_PREFIX
 
 USUAL_FOLDERS = {"labeltxt", "annfiles", "labels"}
 HORIZONTAL_WORDS = {"hbb", "task"}  # DOTA's Task 2 labels come in the same download

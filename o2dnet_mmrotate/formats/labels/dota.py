@@ -6,12 +6,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..core.errors import InputError
-from ..core.files import read_text, write_text
-from ..core.objects import DIFFICULT, IGNORED, PLAIN, Labels
-from .classes import one_word
-from .records import RawLabels, finite_numbers
-from .rows import is_number, joined, numbered_lines, split_fields
+from ...core.errors import InputError
+from ...core.files import read_text, write_text
+from ...core.objects import DIFFICULT, IGNORED, PLAIN, Labels
+from ..classes import one_word
+from ..records import RawLabels, finite_numbers
+from ..syntax.rows import is_number, joined, numbered_lines, split_fields
 
 HEADER = re.compile(r'"?[A-Za-z][A-Za-z _]*:')  # imagesource:GoogleEarth, gsd:0.15
 CLASS_LIST = "classes.txt"

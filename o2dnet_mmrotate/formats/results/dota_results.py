@@ -13,13 +13,13 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from ..core.arrays import FloatArray
-from ..core.errors import InputError
-from ..core.objects import Detections
-from ..core.quads import corners_to_hboxes
-from .archives import TextFile, read_texts
-from .records import MAX_COORDINATE, finite_numbers
-from .rows import is_number, numbered_lines, split_fields
+from ...core.arrays import FloatArray
+from ...core.errors import InputError
+from ...core.objects import Detections
+from ...core.quads import corners_to_hboxes
+from ..records import MAX_COORDINATE, finite_numbers
+from ..syntax.archives import TextFile, read_texts
+from ..syntax.rows import is_number, numbered_lines, split_fields
 
 COORDINATES = {1: 8, 2: 4}  # by task
 _UNSAFE_IN_FILE_NAME = re.compile(r'[\x00-\x1f/\\%:*?"<>|]')

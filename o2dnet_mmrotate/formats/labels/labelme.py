@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError
-from ..core.files import write_text
-from ..core.objects import DIFFICULT, IGNORED, PLAIN, Labels
-from .documents import expecting, read_json
-from .records import RawLabels, class_name, finite_numbers, is_set, outline_to_quad
+from ...core.errors import InputError
+from ...core.files import write_text
+from ...core.objects import DIFFICULT, IGNORED, PLAIN, Labels
+from ..records import RawLabels, class_name, finite_numbers, is_set, outline_to_quad
+from ..syntax.documents import expecting, read_json
 
 WITHOUT_AREA = {"point", "points", "line", "linestrip"}
 IGNORE_LABEL = "__ignore__"

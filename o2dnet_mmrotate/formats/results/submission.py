@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.files import check_writable
-from ..core.objects import Detections
-from .archives import write_zip
-from .classes import DOTA_CLASSES, class_indices, class_key, dota_classes
+from ...core.errors import InputError
+from ...core.files import check_writable
+from ...core.objects import Detections
+from ..classes import DOTA_CLASSES, class_indices, class_key, dota_classes
+from ..syntax.archives import write_zip
 from .dota_results import COORDINATES, result_texts
 
 

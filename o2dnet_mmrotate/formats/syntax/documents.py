@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError
-from ..core.files import read_text
+from ...core.errors import InputError
+from ...core.files import read_text
 
 
 def read_json(path: Path) -> Any:

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 import yaml
 
-from ..core.errors import InputError
-from ..core.files import read_text, write_text
-from ..core.objects import IGNORED, Labels
-from ..core.quads import rboxes_to_corners
-from ..rasters.raster import image_size_wh
-from .classes import distinct
-from .documents import expecting
-from .folders import Folders, refuse_twins, stem_key, unique_names
-from .records import SPLITS, Entry, Layout, RawLabels, class_name, finite_numbers
-from .rows import joined, numbered_lines, split_fields
+from ...core.errors import InputError
+from ...core.files import read_text, write_text
+from ...core.objects import IGNORED, Labels
+from ...core.quads import rboxes_to_corners
+from ...rasters.raster import image_size_wh
+from ..classes import distinct
+from ..discovery.folders import Folders, refuse_twins, stem_key, unique_names
+from ..records import SPLITS, Entry, Layout, RawLabels, class_name, finite_numbers
+from ..syntax.documents import expecting
+from ..syntax.rows import joined, numbered_lines, split_fields
 
 
 def read_yolo(path: Path, image: Path | None, names: dict[int, str] | None) -> RawLabels:

@@ -10,11 +10,11 @@ from xml.etree.ElementTree import Element, ParseError
 import numpy as np
 from defusedxml import ElementTree
 
-from ..core.errors import InputError
-from ..core.files import read_bytes
-from ..core.objects import DIFFICULT, PLAIN
-from ..core.quads import boxes_to_corners
-from .records import RawLabels, finite_numbers, is_set
+from ...core.errors import InputError
+from ...core.files import read_bytes
+from ...core.objects import DIFFICULT, PLAIN
+from ...core.quads import boxes_to_corners
+from ..records import RawLabels, finite_numbers, is_set
 
 MAX_XML_BYTES = 2**26  # about 150,000 objects in one image
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..core.errors import InputError
-from ..core.files import read_text
-from .records import RawLabels, finite_numbers
-from .rows import numbered_lines, split_fields
+from ...core.errors import InputError
+from ...core.files import read_text
+from ..records import RawLabels, finite_numbers
+from ..syntax.rows import numbered_lines, split_fields
 
 COLUMNS = 13
 FOLDER_CLASSES = {"0": "car", "1": "plane", "car": "car", "plane": "plane"}

@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.files import write_text
-from ..core.objects import DIFFICULT, IGNORED, PLAIN, Labels
-from ..core.quads import area, corners_to_hboxes, rboxes_to_corners
-from .classes import distinct
-from .documents import expecting
-from .folders import Folders, stem_key, unique_names
-from .records import Entry, Layout, RawLabels, class_name, finite_numbers, is_set, outline_to_quad
+from ...core.errors import InputError
+from ...core.files import write_text
+from ...core.objects import DIFFICULT, IGNORED, PLAIN, Labels
+from ...core.quads import area, corners_to_hboxes, rboxes_to_corners
+from ..classes import distinct
+from ..discovery.folders import Folders, stem_key, unique_names
+from ..records import Entry, Layout, RawLabels, class_name, finite_numbers, is_set, outline_to_quad
+from ..syntax.documents import expecting
 
 
 def is_coco(document: Any) -> bool:

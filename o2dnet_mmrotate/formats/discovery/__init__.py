@@ -1,0 +1,1 @@
+"""Finding the images, label files and splits of a data set."""

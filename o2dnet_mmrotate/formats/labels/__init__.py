@@ -1,0 +1,1 @@
+"""Label formats, one module each: how it is recognised, read and written."""

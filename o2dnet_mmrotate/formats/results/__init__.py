@@ -1,0 +1,1 @@
+"""Files of detections: result rows, submissions and map layers."""

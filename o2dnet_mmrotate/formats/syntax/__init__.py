@@ -1,0 +1,1 @@
+"""Rows, documents and zips, with errors that name the place."""
