@@ -16,27 +16,19 @@ model = dict(
         norm_eval=False,
     ),
     neck=dict(out_channels=32),
-    bbox_head=dict(
-        num_classes=3,
-        per_class_regression=False,
-        line_channels=96,
-        loss_line=dict(position_weight=12.0),  # the Gaussian term cannot see a square's angle
-    ),
+    bbox_head=dict(num_classes=3, line_channels=96),
 )
 
 train_pipeline = [
-    _base_.load_image,
-    _base_.load_labels,
-    dict(type="ObjectMosaic", size=224, scale_jitter=1.1),
+    dict(_base_.mosaic, size=224, scale=1.0, levels=[1], scale_jitter=1.1, colour_jitter=0),
     _base_.pack_train,
 ]
-test_pipeline = [_base_.load_image, _base_.load_labels, _base_.pack_test]
 train_dataloader = dict(
     batch_size=2, dataset=dict(data_root=data_root, pipeline=train_pipeline, val_share=0)
 )
 val_cfg = val_dataloader = val_evaluator = None
-test_dataloader = dict(dataset=dict(data_root=data_root, pipeline=test_pipeline))
+test_dataloader = dict(dataset=dict(data_root=data_root))
 
-optim_wrapper = dict(optimizer=dict(lr=8e-3))
+optim_wrapper = dict(optimizer=dict(lr=8e-3), paramwise_cfg=dict(backbone_lr_mult=1.0))
 train_cfg = dict(max_iters=750)
 default_hooks = dict(checkpoint=dict(save_optimizer=False))

@@ -12,9 +12,7 @@ model = dict(
 )
 
 train_pipeline = [
-    _base_.load_image,
-    _base_.load_labels,
-    dict(type="ObjectMosaic", size=512, upright=True),
+    dict(type="ObjectMosaic", size=512, levels=[1], upright=True),
     dict(type="mmdet.PhotoMetricDistortion"),
     _base_.pack_train,
 ]

@@ -10,27 +10,19 @@ model = dict(
         num_classes=15,
         heatmap_channels=128,
         line_channels=256,
-        loss_line=dict(position_weight=12.0),  # for the angle of planes and other squares
     ),
 )
 
 # Full resolution, any angle, and scales from 2/3 to 3/2.
-train_pipeline = [
-    _base_.load_image,
-    _base_.load_labels,
-    dict(type="TrimCutObjects"),
-    dict(type="ObjectMosaic", size=1024, scale_jitter=1.5, turn_share=0.5),
-    _base_.pack_train,
-]
-test_pipeline = [_base_.load_image, _base_.load_labels, _base_.pack_test]
+train_pipeline = [dict(_base_.mosaic, size=512, scale=1.0, scale_jitter=1.5), _base_.pack_train]
 
 dota = dict(data_root=data_root, dota_version="1.0")
-train_dataloader = dict(
-    batch_size=8, num_workers=4, dataset=dict(pipeline=train_pipeline, repeat_crowded=False, **dota)
+train_dataloader = dict(batch_size=32, num_workers=4, dataset=dict(pipeline=train_pipeline, **dota))
+val_dataloader = dict(
+    num_workers=2, dataset=dict(pipeline=_base_.test_pipeline, split="val", **dota)
 )
-val_dataloader = dict(num_workers=2, dataset=dict(pipeline=test_pipeline, split="val", **dota))
 test_dataloader = val_dataloader
 
 optim_wrapper = dict(optimizer=dict(lr=1e-3))
 train_cfg = dict(max_iters=60_000, val_interval=10_000)
-default_hooks = dict(checkpoint=dict(interval=5000), settings=dict(tile_size=800, overlap=200))
+default_hooks = dict(checkpoint=dict(interval=5000))

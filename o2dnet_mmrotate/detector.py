@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any, Protocol, Union
 
 import numpy as np
@@ -82,14 +83,14 @@ class Detector:
         """The objects in a file, or in an array (H, W) or (H, W, bands) in RGB order. Best first.
 
         Args:
-            min_score: By default, the model's own. Give 0 to compute AP.
+            min_score: By default, each class's own. Give 0 to compute AP.
             scales: Look at the image at each of these, on top of the model's own scale.
             tta: Also look at it flipped and turned, which takes 8 times as long.
         """
         source = Path(image) if isinstance(image, (str, os.PathLike)) else np.asarray(image)
         with self.open(source) as raster:
             found = self.scan(raster, scales=scales, tta=tta).stitched()
-        found = found[found.scores >= (self.settings.min_score if min_score is None else min_score)]
+        found = self.settings.confident(found, min_score)
         return replace(found, picture=partial(_preview, source, self.settings.imagery))
 
     def open(self, image: Path | np.ndarray) -> Raster:
@@ -115,20 +116,32 @@ class Detector:
         if size is None:
             size, overlap = 32 + int(max(raster.size_wh) * max(factors)), 0
         check_tiling(size, overlap, factors)
-        tiles = [
-            tile for scale in factors for tile in tile_grid(raster.size_wh, size, overlap, scale)
+        levels = self.settings.levels
+        by_level = [
+            (level, tile)
+            for level, shrink in enumerate(levels.factors)
+            for scale in factors
+            for tile in tile_grid(raster.size_wh, size, overlap, scale * shrink)
         ]
         scene = scan(
             raster,
-            tiles,
+            [tile for _, tile in by_level],
             partial(detect_in_eight_views, self.detect_tile) if tta else self.detect_tile,
             self.classes,
             wanted=lambda tile: area is None or area.intersects(shapely.box(*tile.window)),
             report=report,
         )
         offset = np.array(self.settings.offset)
-        moved = [found.with_corners(found.corners + offset) for found in scene.detections]
-        return TiledScene(scene.tiles, moved)
+        return TiledScene(
+            scene.tiles,
+            [
+                found.with_corners(found.corners + offset * levels.factors[level])
+                for (level, _), found in zip(by_level, scene.detections)
+            ],
+            levels=levels,
+            tile_levels=[level for level, _ in by_level],
+            finest_scale=geometric_mean(factors) * self.settings.sizing.scale,
+        )
 
     def detect_tile(self, pixels: Pixels) -> Detections:
         """One pass of the network, on pixels like those of its training pipeline."""

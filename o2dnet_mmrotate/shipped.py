@@ -33,3 +33,9 @@ def model_path(model: str | os.PathLike) -> Path:
     if (name := str(model).lower()) not in shipped:
         raise InputError(f"{model}: no such file, and no shipped model ({', '.join(shipped)})")
     return shipped[name]
+
+
+def checkpoint_path(model: str) -> Path | None:
+    """The checkpoint that a name stands for, if there is one."""
+    path = Path(model)
+    return path if path.is_file() and path.suffix.lower() != ".onnx" else None

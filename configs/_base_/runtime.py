@@ -49,6 +49,7 @@ pack_test = dict(
     type="mmdet.PackDetInputs",
     meta_keys=(
         "img_id", "img_path", "ori_shape", "img_shape", "scale_factor", "instances", "labelled",
+        "ground_scale",
     ),
 )  # fmt: skip
 

@@ -11,29 +11,47 @@ model = dict(
         type="MiddleLineHead",
         num_classes=1,
         num_branches=1,
+        per_class_regression=False,
+        class_biases=True,
+        crowd_balance=0.5,
         heatmap_channels=32,
         line_channels=128,
         refine=True,
-        assigner=dict(type="DriftRegionAssigner", stretch=0.3),
+        refiner=dict(own_features=True),
+        hard_cells=32,
+        learn_roundness=True,
+        learn_offset=True,
+        assigner=dict(type="DriftRegionAssigner", stretch=0.3, nearest_wins=True),
         decoder=dict(type="ConnectedComponentDecoder"),
-        loss_line=dict(type="LineLoss", gaussian_weight=12.0, order_free=True, loss_weight=0.5),
+        loss_intersection=dict(type="IntersectionLoss", loss_weight=12.0),
+        loss_line=dict(
+            type="LineLoss",
+            gaussian_weight=12.0,
+            square_weight=11.0,
+            order_free=True,
+            loss_weight=0.5,
+        ),
     ),
 )
 
+# The labels decide the scale and the levels, and the model then resizes its own input.
+mosaic = dict(type="ObjectMosaic", scale=None, stride=4, colour_jitter=0.15)
+train_pipeline = [mosaic, _base_.pack_train]
+test_pipeline = [_base_.load_image, _base_.load_labels, _base_.pack_test]
+
 # Worker processes would take cores from a CPU run, and the mosaic costs little.
-train_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(repeat_crowded=True))
-val_dataloader = dict(num_workers=0)
-test_dataloader = dict(num_workers=0, dataset=dict(split="test"))
+train_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=train_pipeline))
+val_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
+test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline, split="test"))
 
 optim_wrapper = dict(
     type="Bfloat16OptimWrapper",
+    constructor="MuonConstructor",
+    paramwise_cfg=dict(backbone_lr_mult=0.3),
     optimizer=dict(type="MuonAdamW", lr=2.5e-3, weight_decay=0.05, foreach=True),
     clip_grad=dict(max_norm=35),
 )
 # The decay ends wherever train_cfg.max_iters says.
-param_scheduler = [
-    dict(type="LinearLR", start_factor=0.03, by_epoch=False, end=30),
-    dict(type="PolyLR", power=1.0, by_epoch=False),
-]
+param_scheduler = [dict(type="WarmupDecayLR", by_epoch=False)]
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=2200, val_interval=1000)
 default_hooks = dict(checkpoint=dict(interval=500))

@@ -10,14 +10,19 @@ model = dict(
         frozen_stride=0,
         without=["blocks.3", "blocks.4"],  # timm would run the coarser stages for nothing
     ),
-    neck=dict(extra_levels=2, separable=False),
+    neck=dict(out_channels=48, extra_levels=2, extra_kernel=3, separable=False),
     # Little is done for each foreground cell, so that a crowded tile costs little more.
     bbox_head=dict(
         heatmap_channels=0,
         line_channels=64,
         line_kernel=1,
         foot_share=0.7,
-        decoder=dict(threshold=0.25),
+        decoder=dict(threshold=0.15),
         refiner=dict(read_channels=12, along=(-1.3, -0.7, 0, 0.7, 1.3), across=(-1.2, 0, 1.2)),
     ),
 )
+
+mosaic = dict(_base_.mosaic, stride=8)
+train_pipeline = [mosaic, _base_.pack_train]
+train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
+default_hooks = dict(freeze=dict(type="FreezeStemHook", after=0.05))

@@ -7,7 +7,6 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError
 from .options import (
     add_bands,
     add_command,
@@ -24,6 +23,16 @@ def add_to(commands: Any) -> None:
 
     parser = add_command(commands, "train", train)
     add_data(parser)
+    parser.add_argument(
+        "more", metavar="MORE", type=Path, nargs="*", help="more data sets; classes join by name"
+    )
+    parser.add_argument(
+        "--only",
+        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        default=[],
+        metavar="A,B,…",
+        help="learn only these classes; the others become background",
+    )
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     length = parser.add_mutually_exclusive_group()
     length.add_argument(
@@ -41,6 +50,9 @@ def add_to(commands: Any) -> None:
     add_bands(parser)
     parser.add_argument(
         "--upright", action="store_true", help="never turn or flip: for text and photographs"
+    )
+    parser.add_argument(
+        "--orient", action="store_true", help="learn oriented boxes from horizontal labels"
     )
     parser.add_argument("--no-pretrained", action="store_true", help="download no ImageNet weights")
 
@@ -62,22 +74,22 @@ def train(options: Namespace) -> None:
     started = time.monotonic()
     from ..reports.tables import dota_table
     from ..workflows.training import job
-    from .data_commands import read_data
 
-    if options.out.resolve() == options.data.resolve():
-        raise InputError(f"{options.out}: is the data set itself; give a new folder")
-    data = read_data(options, splits=("train", "val"))
-    tell(data.problems)
-    wishes = job.Options(
-        options.minutes,
-        options.steps,
-        options.seed,
-        options.model,
-        options.bands,
-        options.upright,
-        not options.no_pretrained,
+    chosen = job.Options(
+        minutes=options.minutes,
+        steps=options.steps,
+        seed=options.seed,
+        model=options.model,
+        bands=options.bands,
+        upright=options.upright,
+        orient=options.orient,
+        pretrained=not options.no_pretrained,
+        classes=options.classes,
+        labels=options.labels,
+        only=options.only,
     )
-    scores = job.train(data, options.out, wishes, started, lambda line: tell([line]))
+    roots = [options.data, *options.more]
+    scores = job.train(roots, options.out, chosen, started, lambda line: tell([line]))
     if scores:
         print(dota_table(scores, tiles=False))
         print(f"Report: {options.out / job.REPORT}")

@@ -12,6 +12,9 @@ from .arrays import BoolArray, FloatArray, IntArray
 from .middle_lines import MiddleLines
 
 VOTE_EXPONENT = 4
+SURE_IOU, SURE_EXPONENT = 0.85, 2  # a cell of score s must match its neighbour by 0.85 s²
+MOST_AT_A_CENTRE = 3  # peaks that each is compared with, which keeps the time linear
+FAR = 2**17  # cells; beyond any tile
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,16 @@ def decode_uphill(votes: Votes) -> Decoded:
     rank = _rank(votes.scores)
     better, worse = _best_first(rank, *_touching(votes))
 
-    agree = _holds(boxes, better, worse, share=1.0)
+    agree = _agree(boxes, votes.scores, better, worse, share=1.0)
     peak = _climb(rank, better[agree], worse[agree])
 
-    # A flat-topped region has several peaks, which vote for the same centre.
+    # A region that is flat-topped, or that another object crosses, has several peaks.
     apart = peak[better] != peak[worse]
-    better, worse = _best_first(rank, peak[better[apart]], peak[worse[apart]])
-    same = _holds(boxes, better, worse, share=0.5)
+    one, other = _voting_together(boxes, votes.labels, np.flatnonzero(rank == rank[peak]))
+    better, worse = _best_first(
+        rank, np.append(peak[better[apart]], one), np.append(peak[worse[apart]], other)
+    )
+    same = _agree(boxes, votes.scores, better, worse, share=0.5)
     count, group = _components(peak, better[same], worse[same])
 
     best = _best_in_groups(rank, group, count)
@@ -130,12 +136,48 @@ def _best_in_groups(rank: IntArray, group: IntArray, count: int) -> IntArray:
     return _cell_of(best)
 
 
-def _holds(boxes: FloatArray, holder: IntArray, voter: IntArray, *, share: float) -> BoolArray:
-    """Whether the voter's centre lies within ``share`` of both of the holder's half-lines."""
+def _voting_together(
+    boxes: FloatArray, labels: IntArray, cells: IntArray
+) -> tuple[IntArray, IntArray]:
+    """Pairs among ``cells`` that vote for centres of one class about a cell apart, or less."""
+    x, y = np.nan_to_num(boxes[:2, cells].astype(np.float64)).clip(-FAR, FAR)
+    row = 4 * FAR
+    place = (labels[cells] * row + np.floor(y)) * row + x
+    order = np.argsort(place)
+    place, cells = place[order], cells[order]
+    padded = np.append(place, np.full(MOST_AT_A_CENTRE, np.inf))
+    firsts, seconds = [], []
+    beside, below = np.arange(1, len(place) + 1), np.searchsorted(place, place + row - 1)
+    for start, end in ((beside, place + 1), (below, place + row + 1)):
+        first, step = np.nonzero(padded[start[:, None] + range(MOST_AT_A_CENTRE)] <= end[:, None])
+        firsts.append(cells[first])
+        seconds.append(cells[start[first] + step])
+    return np.concatenate(firsts), np.concatenate(seconds)
+
+
+def _agree(
+    boxes: FloatArray, scores: FloatArray, holder: IntArray, voter: IntArray, *, share: float
+) -> BoolArray:
+    """Whether two cells vote for one object.
+
+    The voter's centre must lie within ``share`` of both of the holder's half-lines. The surer the
+    voter is, the more closely its whole box must match: sure cells that differ see two objects,
+    such as packed neighbours whose boxes overlap, or ships that cross.
+    """
     cx, cy, ax, ay, bx, by = np.take(boxes, holder, axis=1)
-    dx, dy = boxes[0][voter] - cx, boxes[1][voter] - cy
-    reach = share * np.abs(ax * by - ay * bx)
-    return (np.abs(dx * by - dy * bx) <= reach) & (np.abs(dx * ay - dy * ax) <= reach)
+    x, y, *halves = np.take(boxes, voter, axis=1)
+    area = np.maximum(np.abs(ax * by - ay * bx), 1e-12)
+
+    def in_frame(dx: FloatArray, dy: FloatArray) -> FloatArray:
+        """(2, P) absolute components along the holder's half-lines."""
+        return np.abs([dx * by - dy * bx, dx * ay - dy * ax]) / area
+
+    step = in_frame(x - cx, y - cy)
+    reach = in_frame(*halves[:2]) + in_frame(*halves[2:])
+    # IoU with the box, in the holder's frame, round the voter's: exact for parallel boxes.
+    shared = (np.minimum(1, step + reach) - np.maximum(-1, step - reach)).clip(0).prod(axis=0)
+    iou = shared / (4 + 4 * reach.prod(axis=0) - shared)
+    return (step <= share).all(axis=0) & (iou >= SURE_IOU * scores[voter] ** SURE_EXPONENT)
 
 
 def _climb(rank: IntArray, better: IntArray, worse: IntArray) -> IntArray:

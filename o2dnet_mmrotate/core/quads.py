@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from array_api_compat import array_namespace
 
-from .arrays import Array, FloatArray
+from .arrays import Array, BoolArray, FloatArray
 
 
 def cross(first: Array, second: Array) -> Array:
@@ -97,3 +97,8 @@ def corners_to_hboxes(corners: Array) -> Array:
 def clockwise(corners: FloatArray) -> FloatArray:
     """The same outlines, running clockwise on screen from the same first corner."""
     return np.where((signed_area(corners) < 0)[:, None, None], corners[:, [0, 3, 2, 1]], corners)
+
+
+def is_horizontal(corners: FloatArray, tolerance: float = 0.1) -> BoolArray:
+    """Whether every side runs along an axis, to within ``tolerance`` pixels. Shape (N,)."""
+    return (abs(edges(corners)).min(axis=2) <= tolerance).all(axis=1)

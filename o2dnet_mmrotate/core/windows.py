@@ -64,11 +64,12 @@ def labels_in_window(
 ) -> tuple[FloatArray, BoolArray, BoolArray]:
     """How to train on a window: each object's corners, whether it shows, and whether to ignore it.
 
-    A cut object is trimmed, so that the network is never asked for an end that it cannot see.
+    There is one window (4,), or one for each object (N, 4). A cut object is trimmed, so that the
+    network is never asked for an end that it cannot see.
     """
     share = visible_share(corners, window)
     shows = share > 0
     corners = corners.copy()
     if (cut := shows & (share < WHOLE_SHARE)).any():
-        corners[cut] = trimmed(corners[cut], window)
+        corners[cut] = trimmed(corners[cut], np.broadcast_to(window, (len(cut), 4))[cut])
     return corners, shows, share < LEARNABLE_SHARE

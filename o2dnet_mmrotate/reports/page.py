@@ -36,7 +36,13 @@ svg text { font-size: 10px; fill: #555 }
 
 
 def write_report(
-    path: Path, title: str, analysis: Analysis, images: Mapping[str, Path], *, tiles: bool
+    path: Path,
+    title: str,
+    analysis: Analysis,
+    images: Mapping[str, Path],
+    *,
+    tiles: bool,
+    notes: Sequence[str] = (),
 ) -> None:
     """``images`` gives the files to cut pictures from, where there are any."""
     scores, names = analysis.scores, [*analysis.classes, "background"]
@@ -47,13 +53,16 @@ def write_report(
     confusion = [["labelled ↓  detected →", *names]]
     for name, row in zip(names, analysis.confusion.tolist()):
         confusion.append([name, *(count or "·" for count in row)])
+    own = dict(zip(analysis.classes, analysis.class_min_scores))
+    thresholds = ["threshold", *(f"{own[name]:.2f}" for name in scores.per_class), ""]
     key = "The mistake is yellow. Other labels of its class are green, and detections pink."
     body = [
         f"<h1>{escape(title)}</h1><p>{escape(dota_protocol(scores, tiles=tiles))}.</p>",
-        _row([_table(dota_rows(scores))]),
+        *(f"<p>{escape(note)}</p>" for note in notes),
+        _row([_table([[*row, cell] for row, cell in zip(dota_rows(scores), thresholds)])]),
         "<h2>Precision against recall</h2>",
         _row(curves),
-        f"<h2>Confusion</h2><p>At a score of {analysis.min_score:.3f}, where F1 is best, "
+        "<h2>Confusion</h2><p>At each class's threshold, where its F1 is best, "
         "and a polygon overlap above 0.5.</p>",
         f'<div class="matrix">{_row([_table(confusion)])}</div>',
         "<h2>AP by size and elongation</h2>",
@@ -137,7 +146,9 @@ def _crop(mistake: Mistake, analysis: Analysis, image: Path) -> Pixels:
         pixels = raster.read(left, top, width, height, scale)
     picture = np.zeros((height, width, 3), np.uint8) if pixels is None else pixels.copy()
     labels, found = analysis.truth[mistake.image], analysis.results[mistake.image]
-    shown = (found.labels == mistake.label) & (found.scores >= analysis.min_score)
+    shown = (found.labels == mistake.label) & (
+        found.scores >= analysis.class_min_scores[mistake.label]
+    )
     for corners, colour in (
         (labels.corners[labels.labels == mistake.label], LABEL_COLOUR),
         (found.corners[shown], DETECTION_COLOUR),

@@ -51,10 +51,12 @@ class Decoder:
         order = np.argsort(-found.scores, kind="stable")
         lines = found.lines[order]
         lines = MiddleLines(lines.centre * pixels_per_cell_xy, lines.halves * pixels_per_cell_xy)
+        return self.as_boxes(lines), found.labels[order], found.scores[order]
+
+    def as_boxes(self, lines: MiddleLines) -> FloatArray:
+        """In the form that ``box_type`` names."""
         if self.box_type == "rbox":
-            boxes = lines.to_rboxes()
-        elif self.box_type == "hbox":
-            boxes = corners_to_hboxes(lines.corners)
-        else:
-            boxes = lines.corners.reshape(-1, 8)
-        return boxes, found.labels[order], found.scores[order]
+            return lines.to_rboxes()
+        if self.box_type == "hbox":
+            return corners_to_hboxes(lines.corners)
+        return lines.corners.reshape(-1, 8)

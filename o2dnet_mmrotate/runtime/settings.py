@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.levels import Levels
+from ..core.objects import Detections
 from ..rasters.raster import Imagery
 from ..scenes.tiling import MAX_SCALE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SETTINGS_KEY = "o2dnet"  # in a checkpoint's ``meta``, and in an ONNX file's metadata
 
 
@@ -40,11 +42,18 @@ class ModelSettings:
     sizing: Sizing  # from a tile to the network's input
     min_score: float = 0.3  # o2dnet train puts the best on validation here
     offset: tuple[float, float] = (0.0, 0.0)  # added to boxes, in a tile's pixels, to match labels
+    levels: Levels = field(default_factory=Levels)  # of the image pyramid
+    class_min_scores: tuple[float, ...] = ()  # each class's own, in place of ``min_score``
 
     def __post_init__(self) -> None:
         imagery, sizing = self.imagery, self.sizing
         sizes = [imagery.scale, imagery.ground_resolution or 1, sizing.scale, *(sizing.fit or ())]
-        others = [self.min_score, *self.offset, *np.ravel(imagery.limits or ())]
+        others = [
+            self.min_score,
+            *self.class_min_scores,
+            *self.offset,
+            *np.ravel(imagery.limits or ()),
+        ]
         whole = [self.tile_size or 0, self.overlap, *(imagery.bands or ())]
         if not (
             self.classes
@@ -53,9 +62,16 @@ class ModelSettings:
             and all(map(math.isfinite, others))
             and all(isinstance(number, int) for number in whole)
             and len(self.offset) == 2
+            and len(self.class_min_scores) in (0, len(self.classes))
             and sizing.scale <= MAX_SCALE
         ):
             raise TypeError("a value is of the wrong kind, or out of range")
+
+    def confident(self, found: Detections, min_score: float | None = None) -> Detections:
+        """The detections that reach ``min_score``, or by default their own class's threshold."""
+        if min_score is None and self.class_min_scores:
+            return found[found.scores >= np.array(self.class_min_scores)[found.labels]]
+        return found[found.scores >= (self.min_score if min_score is None else min_score)]
 
     def to_plain(self) -> dict[str, Any]:
         """Only what JSON can hold."""
@@ -74,7 +90,12 @@ class ModelSettings:
                 classes=tuple(plain["classes"]),
                 imagery=Imagery(**plain["imagery"]),
                 sizing=Sizing(**plain["sizing"]),
+                offset=tuple(plain["offset"]),
+                levels=Levels(**plain.get("levels", {})),  # format 1 has one
+                class_min_scores=tuple(plain.get("class_min_scores", ())),
             )
             return cls(**fields)
-        except (KeyError, TypeError) as error:
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{source}: its settings are damaged: {error}") from None

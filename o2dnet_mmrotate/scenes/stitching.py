@@ -18,12 +18,13 @@ from scipy.sparse.csgraph import connected_components
 from ..core.arrays import BoolArray, FloatArray, IntArray
 from ..core.objects import Detections
 from ..core.overlap import find_overlaps, nearby_pairs
-from ..core.quads import area, corners_to_hboxes
+from ..core.quads import area, corners_to_hboxes, is_horizontal
 from ..core.windows import box_along, clearance, clipped, visible_share
 from .tiling import Tile
 
 SAME_OBJECT_IOU = 0.4
-SEAM_MARGIN = 2.0  # tile pixels; a box this close to a seam may have been cut by it
+SEAM_MARGIN = 2.0  # tile pixels; a box this close to a seam was cut by it
+NEAR_SEAM, NEAR_SHARE = 16.0, 0.1  # of its size: a box that ends so near one may have been
 NEARLY_ALL = 0.95
 
 
@@ -62,9 +63,15 @@ def _open_windows(tiles: Sequence[Tile], scales: FloatArray) -> FloatArray:
 
 def _merge(pieces: Pieces) -> Detections:
     found, scales = pieces.found, pieces.scales[pieces.tile]
-    room = clearance(corners_to_hboxes(found.corners), pieces.own_windows)
-    whole = room * scales > SEAM_MARGIN
-    one, other = _same_objects(pieces, whole)
+    hboxes = corners_to_hboxes(found.corners)
+    room, size = clearance(hboxes, pieces.own_windows), (hboxes[:, 2:] - hboxes[:, :2]).max(axis=1)
+    clear = room > np.maximum(NEAR_SEAM / scales, NEAR_SHARE * size)
+    one, other = _same_objects(pieces, clear)
+    # A box that stops just short of a seam is cut if its match goes on beyond that seam.
+    own, match = np.append(one, other), np.append(other, one)
+    beyond = clearance(hboxes[match], pieces.own_windows[own]) * scales[own] < -SEAM_MARGIN
+    goes_on = np.bincount(own[beyond], minlength=len(found)) > 0
+    whole = clear | ((room * scales > SEAM_MARGIN) & ~goes_on)
     links = coo_matrix((np.ones(len(one)), (one, other)), shape=(len(found), len(found)))
     count, group = connected_components(links, directed=False)
 
@@ -138,7 +145,7 @@ def _joined(pieces: Pieces, members: IntArray) -> FloatArray:
     # The largest piece's direction suits a long object; a near-square one needs the outline's.
     along = box_along(np.array([outline]), pieces.found[members[-1:]].rboxes[:, 4])[0]
     tightest = shapely.minimum_rotated_rectangle(outline)
-    if tightest.area >= NEARLY_ALL * area(along[None])[0]:
+    if is_horizontal(corners).all() or tightest.area >= NEARLY_ALL * area(along[None])[0]:
         return along
     return shapely.get_coordinates(tightest)[:4]
 

@@ -1,4 +1,4 @@
-"""Test-time flips and quarter turns, merged by agreement and not by suppression."""
+"""Test-time flips and quarter turns."""
 
 from __future__ import annotations
 
@@ -6,13 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..core.arrays import FloatArray, IntArray, Pixels
+from ..core.arrays import Pixels
 from ..core.objects import Detections
-from ..core.overlap import find_overlaps
 from ..core.quads import clockwise
-
-SAME_OBJECT_IOU = 0.4
-CORNER_ROTATIONS = [np.roll(range(4), -start) for start in range(4)]
+from .agreement import blended, matches
 
 
 def detect_in_eight_views(network: Callable[[Pixels], Detections], pixels: Pixels) -> Detections:
@@ -36,31 +33,10 @@ def _detect_in_view(
 
 def _added(merged: Detections, view: Detections) -> Detections:
     """Match one to one; scores add up, and what has no match is a new object."""
-    ours, theirs = _matches(merged, view)
+    ours, theirs = matches(merged, view)
     corners, scores = clockwise(merged.corners), merged.scores.copy()
-    scores[ours] += view.scores[theirs]
-    pull = (view.scores[theirs] / scores[ours])[:, None, None]
-    corners[ours] += pull * (_turned_like(view.corners[theirs], corners[ours]) - corners[ours])
+    both = blended(merged[ours], view[theirs])
+    corners[ours], scores[ours] = both.corners, both.scores
     unmatched = np.setdiff1d(np.arange(len(view)), theirs)
     merged = Detections(merged.classes, corners, merged.labels, scores)
     return Detections.concatenate([merged, view[unmatched]])
-
-
-def _matches(merged: Detections, view: Detections) -> tuple[IntArray, IntArray]:
-    pairs = find_overlaps(merged.corners, view.corners, (merged.labels, view.labels))
-    strength = pairs.iou * merged.scores[pairs.first] * view.scores[pairs.second]
-    partner: dict[int, int] = {}
-    taken = set()
-    for pair in np.argsort(-strength, kind="stable"):
-        one, other = int(pairs.first[pair]), int(pairs.second[pair])
-        if pairs.iou[pair] > SAME_OBJECT_IOU and one not in partner and other not in taken:
-            partner[one] = other
-            taken.add(other)
-    return np.array([*partner], dtype=int), np.array([*partner.values()], dtype=int)
-
-
-def _turned_like(corners: FloatArray, reference: FloatArray) -> FloatArray:
-    """The same clockwise outlines, starting from the corner that suits the reference."""
-    options = corners[:, CORNER_ROTATIONS]
-    best = np.square(options - reference[:, None]).sum(axis=(2, 3)).argmin(axis=1)
-    return options[np.arange(len(corners)), best]

@@ -17,7 +17,7 @@ from .dota import DotaScores, Matches, best_overlap, match_all, precision_recall
 WORST = 12
 SIZE_EDGES = (0, 16, 32, 96, np.inf)  # the side of a square of the same area, in pixels
 ELONGATION_EDGES = (1, 2, 4, 8, np.inf)  # length over width
-MIN_MATCHES_FOR_OFFSET = 30
+SURE_OBJECTS = 10  # with fewer, a class's threshold leans on that of all the classes
 
 Truth = Mapping[str, Labels]
 Results = Mapping[str, Detections]
@@ -46,8 +46,9 @@ class Analysis:
     classes: tuple[str, ...]
     scores: DotaScores
     min_score: float  # where F1 over all classes is best
+    class_min_scores: FloatArray  # (classes,) where each class's own F1 is
     curves: dict[str, tuple[FloatArray, FloatArray]]  # recall and precision
-    confusion: IntArray  # [labelled, detected] at min_score; the last of each is background
+    confusion: IntArray  # [labelled, detected] at those; the last of each is background
     by_size: list[Band]
     by_elongation: list[Band]
     misses: list[Mistake]
@@ -61,26 +62,29 @@ def analyse(
     scores = score_dota(truth, results, classes)
     matches = match_all(truth, results)
     ranked = np.argsort(-matches.scores, kind="stable")
-    curves = {
-        name: precision_recall(
-            matches, ranked[matches.labels[ranked] == classes.index(name)], score.objects
-        )
-        for name, score in scores.per_class.items()
-    }
     min_score = _best_threshold(
         matches, ranked, sum(row.objects for row in scores.per_class.values())
     )
+    curves, min_scores = {}, np.full(len(classes), min_score)
+    for name, score in scores.per_class.items():
+        label = classes.index(name)
+        own = ranked[matches.labels[ranked] == label]
+        curves[name] = precision_recall(matches, own, score.objects)
+        if score.ap50_area > 0:
+            best = _best_threshold(matches, own, score.objects)
+            min_scores[label] += min(1, score.objects / SURE_OBJECTS) * (best - min_score)
     confusion = np.zeros((len(classes) + 1,) * 2, dtype=np.int64)
     for image, found in results.items():
-        _tally(confusion, truth[image], found[found.scores >= min_score])
+        _tally(confusion, truth[image], found[found.scores >= min_scores[found.labels]])
     shown = {name: truth[name] for name in pictured or truth}
-    misses, false_alarms = _worst_mistakes(shown, results, min_score)
+    misses, false_alarms = _worst_mistakes(shown, results, min_scores)
     return Analysis(
         truth=truth,
         results=results,
         classes=tuple(classes),
         scores=scores,
         min_score=min_score,
+        class_min_scores=min_scores,
         curves=curves,
         confusion=confusion,
         by_size=_bands(truth, results, classes, _size, SIZE_EDGES),
@@ -149,7 +153,7 @@ def _bands(
 
 
 def _worst_mistakes(
-    truth: Truth, results: Results, min_score: float
+    truth: Truth, results: Results, min_scores: FloatArray
 ) -> tuple[list[Mistake], list[Mistake]]:
     """The largest of the least-seen objects, and the surest detections of nothing."""
     misses, false_alarms = [], []
@@ -158,33 +162,15 @@ def _worst_mistakes(
         iou, target = best_overlap(found, labels)
         given = np.zeros(len(labels))
         np.maximum.at(given, target[iou > 0.5], found.scores[iou > 0.5])
-        missed = (labels.difficulty == PLAIN) & ((given < min_score) | (given == 0))
+        missed = (labels.difficulty == PLAIN) & ((given < min_scores[labels.labels]) | (given == 0))
         misses += [
             Mistake(image, labels.corners[row], labels.labels[row], given[row])
             for row in np.flatnonzero(missed)
         ]
         false_alarms += [
             Mistake(image, found.corners[row], found.labels[row], found.scores[row])
-            for row in np.flatnonzero((iou <= 0.5) & (found.scores >= min_score))
+            for row in np.flatnonzero((iou <= 0.5) & (found.scores >= min_scores[found.labels]))
         ]
     misses.sort(key=lambda miss: (miss.score, -area(miss.corners[None])[0]))
     false_alarms.sort(key=lambda alarm: -alarm.score)
     return misses[:WORST], false_alarms[:WORST]
-
-
-def label_offset(truth: Truth, results: Results) -> FloatArray:
-    """How far labels lie from their detections, (x, y), where that is beyond chance.
-
-    Labels are often rounded down, or count from a pixel's centre. Flips hide that from a network.
-    """
-    steps = [np.empty((0, 2))]
-    for image, found in results.items():
-        iou, target = best_overlap(found, truth[image])
-        steps.append((truth[image].corners[target[iou > 0.5]] - found.corners[iou > 0.5]).mean(1))
-    offsets = np.concatenate(steps)
-    if len(offsets) < MIN_MATCHES_FOR_OFFSET:
-        return np.zeros(2)
-    middle = np.median(offsets, axis=0)
-    # 1.86 times the median deviation over √n is the standard error of a normal sample's median.
-    error = 1.86 * np.median(np.abs(offsets - middle), axis=0) / np.sqrt(len(offsets))
-    return np.where(np.abs(middle) > 3 * error, middle, 0)

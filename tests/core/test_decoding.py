@@ -66,3 +66,26 @@ def test_generated_scenes_come_back_from_perfect_maps(seed, stride, stretch):
     _, labels = generate_scene(np.random.default_rng(seed))
     encoding = Encoding(Sizing(), stride=stride, stretch=stretch)
     assert recovered(labels, (256, 256), encoding) == (len(labels), len(labels))
+
+
+SMALL = Encoding(Sizing(), stride=8, stretch=0.3, nearest_wins=True, hulls=True)
+OVERLAPPING = {
+    "ships that cross": [(100, 100, 120, 20, 30), (100, 100, 100, 18, 110)],
+    "equal ships that cross": [(100, 100, 120, 20, 45), (100, 100, 120, 20, 135)],
+    "hulls of lorries parked at 45°": [(50 + 9 * n, 200 - 9 * n, 64, 64, 0) for n in range(15)],
+    "two centres in one cell": [(97, 97, 9, 5, 0), (102, 102, 9, 5, 0)],
+    "a boat on a ship's deck": [(100, 100, 150, 40, 10), (102, 100, 30, 10, 10)],
+}
+
+
+@pytest.mark.parametrize("encoding", [Encoding(), SMALL], ids=["flagship", "small"])
+@pytest.mark.parametrize("scene", OVERLAPPING)
+def test_overlapping_objects_of_one_class_all_come_back(scene, encoding):
+    labels = labels_of(*OVERLAPPING[scene])
+    assert recovered(labels, (256, 256), encoding) == (len(labels), len(labels))
+
+
+def test_unsure_cells_that_differ_are_still_one_object():
+    offsets = [WIDE, np.array(WIDE) * 1.3 - (1, 0)]
+    assert len(decode_uphill(votes_in_a_row([0.6, 0.5], offsets)).scores) == 1
+    assert len(decode_uphill(votes_in_a_row([1.0, 0.99], offsets)).scores) == 2

@@ -137,7 +137,7 @@ def test_losses_are_divided_by_the_mean_count_over_workers(monkeypatch):
 
 def test_muon_evens_out_singular_values():
     matrix = torch.diag(torch.tensor([1.0, 0.3, 0.05])) @ torch.eye(3, 7)
-    assert torch.linalg.svdvals(orthogonalised(matrix.T)).tolist() == pytest.approx(
+    assert torch.linalg.svdvals(orthogonalised(matrix[None])[0]).tolist() == pytest.approx(
         [1] * 3, abs=0.35
     )
 

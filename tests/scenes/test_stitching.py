@@ -7,8 +7,6 @@ from hypothesis import strategies as st
 from o2dnet_mmrotate.core.objects import CUT, Detections
 from o2dnet_mmrotate.core.windows import trimmed, visible_share
 from o2dnet_mmrotate.formats.reading import read_labelled_set
-from o2dnet_mmrotate.formats.records import Sample
-from o2dnet_mmrotate.scenes.holdout import hold_out
 from o2dnet_mmrotate.scenes.stitching import stitch
 from o2dnet_mmrotate.scenes.tiling import Tile, scene_of, tile_grid
 from o2dnet_mmrotate.scoring.dota import best_overlap
@@ -114,10 +112,18 @@ def test_tile_names_give_scene_and_place(name, scene, window):
     assert (scene_of(name), Tile.from_name(name, (100, 100)).window.tolist()) == (scene, window)
 
 
-def test_validation_never_starves_training():
-    def scene(name, count, label=0):
-        return Sample(name, None, labels_of(*[(0, 0, 4, 4, 0)] * count, labels=label))
+@pytest.mark.parametrize("short", [0, 3, 6, 12])
+@pytest.mark.parametrize("angle", [0, 20])
+def test_pieces_that_end_short_of_the_seam_are_joined(short, angle):
+    tiles, labels = tile_grid((2000, 800), 800, 200), labels_of((1000, 400, 1500, 40, angle))
+    parts = []
+    for tile in tiles:
+        piece = trimmed(labels.corners, tile.window + np.array([short, 0, -short, 0]))
+        parts.append(Detections((), piece - (tile.x, 0), labels.labels, np.ones(1)))
+    assert_once_and_whole(labels, stitch(tiles, parts), 0.95)
 
-    samples = [scene("marina", 500), scene("rare", 1, 1), scene("a", 20), scene("b", 20)]
-    assert hold_out(samples, [sample.name for sample in samples], 0.1) == {"a", "b"}
-    assert hold_out(samples[:1], ["marina"], 0.1) == set()
+
+def test_pieces_of_a_horizontal_box_give_a_horizontal_box():
+    pieces = [detections_of((550, 200, 500, 60, 0)), detections_of((250, 220, 500, 60, 0))]
+    found = stitch(tile_grid((1400, 800), 800, 200), pieces)
+    assert found.rboxes == pytest.approx(np.array([[700, 210, 800, 80, 0]]))

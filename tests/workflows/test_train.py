@@ -1,9 +1,12 @@
 import re
+import shutil
 import subprocess
+from dataclasses import replace
+from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
-import torch
 from helpers import (
     CONFIGS,
     ROOT,
@@ -14,36 +17,16 @@ from helpers import (
     write_polygons,
 )
 from mmengine.config import Config
+from mmengine.registry import RUNNERS
 
-from o2dnet_mmrotate import Detector
-from o2dnet_mmrotate.formats.records import Sample
-from o2dnet_mmrotate.rasters.raster import Imagery, Raster
-from o2dnet_mmrotate.scoring.analysis import analyse, label_offset
+from o2dnet_mmrotate import Detector, InputError
+from o2dnet_mmrotate.core.quads import corners_to_hboxes, hboxes_to_corners, is_horizontal
+from o2dnet_mmrotate.formats.labels.dota import write_dota
+from o2dnet_mmrotate.formats.reading import read_labelled_set
+from o2dnet_mmrotate.rasters.images import write_image
+from o2dnet_mmrotate.rasters.raster import Raster
+from o2dnet_mmrotate.scoring.analysis import analyse
 from o2dnet_mmrotate.workflows.synthetic import generate_scene
-from o2dnet_mmrotate.workflows.training.blocks import cut_blocks, cut_validation
-from o2dnet_mmrotate.workflows.training.plan import choose_scale
-
-
-@pytest.mark.parametrize(
-    ("width", "length", "least", "most"),
-    [(5, 10, 1.4, 2), (100, 800, 0.1, 0.25), (12, 33, 0.7, 0.9)],
-)
-def test_the_scale_brings_objects_to_a_size_that_the_network_can_learn(width, length, least, most):
-    assert least <= choose_scale(np.full(9, width), np.full(9, length)) <= most
-
-
-def test_validation_shares_no_ground_with_overlapping_tiles_of_one_scene(tmp_path):
-    names = [f"scene__1__{x}___0" for x in range(0, 1200, 60)]
-    write_files(tmp_path, {f"{name}.png": (100, 100) for name in names})
-    samples = [
-        Sample(name, tmp_path / f"{name}.png", labels_of((50, 50, 9, 9, 0))) for name in names
-    ]
-    train, val = (
-        [int(block.sample.name.split("__")[2]) for block in part]
-        for part in cut_validation(cut_blocks(samples, Imagery(), 512))
-    )
-    assert len(val) == 2 and len(train) >= 14
-    assert np.abs(np.subtract.outer(train, val)).min() >= 100
 
 
 def test_from_16_bit_rasters_and_a_map_layer_to_a_model_that_mim_reruns(o2dnet, demo, tmp_path):
@@ -63,14 +46,9 @@ def test_from_16_bit_rasters_and_a_map_layer_to_a_model_that_mim_reruns(o2dnet, 
     assert settings.imagery.ground_resolution == pytest.approx(0.5, 1e-3)
     assert Detector.load(out / "model.onnx").settings == settings
     assert "Precision against recall" in (out / "report.html").read_text()
-    start, earlier = (
-        torch.load(path, weights_only=True)["state_dict"]
-        for path in (out / "start.pth", demo.model)
-    )
-    assert {key.split(".")[1] for key in earlier.keys() - start.keys()} == {"heatmaps"}
     assert "holds a finished model" in o2dnet(*command, fails=True).err
 
-    assert Config.fromfile(out / "config.py").train_cfg.max_iters >= 2
+    assert Config.fromfile(out / "config.py").train_cfg.max_iters >= 1
     rerun = [
         "mim",
         "train",
@@ -144,6 +122,8 @@ def test_analysis_matches_hand_worked_values():
     )
     analysis = analyse(truth, {"a": found}, ["ship", "boat"])
     assert analysis.min_score == pytest.approx(0.4)  # F1 is 2/5 after one detection, 1/2 after four
+    # Ship's own best is halfway from 0.6 to 0.2, and boat has no hit.
+    assert analysis.class_min_scores == pytest.approx([0.4, 0.4])
     assert analysis.confusion.tolist() == [[2, 0, 1], [1, 0, 0], [0, 1, 0]]
     assert [(band.objects, band.ap50) for band in analysis.by_elongation if band.low >= 4] == [
         (0, None),
@@ -153,11 +133,128 @@ def test_analysis_matches_hand_worked_values():
     assert [miss.corners.mean(0)[0] for miss in analysis.misses] == [500, 100]
 
 
-def test_only_a_real_offset_of_the_labels_is_learned():
-    boxes = [(50 * n, 0, 20, 10, 0) for n in range(100)]
-    found = detections_of(*boxes)
-    noise = np.random.default_rng(0).normal([0.8, 0], 0.4, (100, 1, 2))
-    offset = label_offset(
-        {"a": labels_of(*boxes)}, {"a": found.with_corners(found.corners + noise)}
+def test_each_class_gets_the_threshold_of_its_own_best_f1():
+    boxes = [(50 * n, 0, 20, 10, 0) for n in range(40)]
+    truth = {"a": labels_of(*boxes[:20], labels=[0, 1] * 10)}
+    found = detections_of(*boxes, labels=[0, 1] * 20, scores=[0.9, 0.3] * 10 + [0.7, 0.1] * 10)
+    analysis = analyse(truth, {"a": found}, ["ship", "boat"])
+    assert analysis.class_min_scores == pytest.approx([0.8, 0.2])
+    assert analysis.confusion.tolist() == [[10, 0, 0], [0, 10, 0], [0, 0, 0]]
+
+
+def write_sizes_set(root, split, count, seed, names=("car", "court", "field")):
+    """Objects of about 20, 110 and 600 px, each class in a colour of its own."""
+    rng = np.random.default_rng(seed)
+    for index in range(count):
+        pixels = (
+            rng.normal(90, 8, (48, 48, 1)).astype(np.uint8).repeat(16, 0).repeat(16, 1).repeat(3, 2)
+        )
+        kinds = [2] if index % 3 == 0 else [1] * 2 + [0] * 6
+        places = rng.permutation([(x, y) for x in (130, 384, 640) for y in (130, 384, 640)])
+        boxes = [
+            (
+                *((384, 384) if kind == 2 else place) + rng.uniform(-30, 30, 2),
+                *(20, 110, 600)[kind] * np.array([1, 0.55]) * rng.uniform(0.9, 1.1),
+                rng.uniform(0, 180),
+            )
+            for kind, place in zip(kinds, places)
+        ]
+        labels = labels_of(*boxes, labels=kinds)
+        for corners, kind in zip(labels.corners, kinds):
+            cv2.fillConvexPoly(
+                pixels, corners.round().astype(np.int32), np.roll([230, 40, 40], kind).tolist()
+            )
+        write_image(root / split / f"{split}{index}.png", pixels)
+        write_dota(root / split / f"{split}{index}.txt", labels, names)
+    return root
+
+
+@pytest.fixture(scope="module")
+def sizes(tmp_path_factory):
+    root = tmp_path_factory.mktemp("sizes")
+    write_sizes_set(root / "set", "train", 12, 0), write_sizes_set(root / "set", "val", 9, 1)
+    command = [
+        "o2dnet",
+        "train",
+        root / "set",
+        "--out",
+        root / "out",
+        "--steps",
+        "200",
+        "--no-pretrained",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return SimpleNamespace(data=root / "set", out=root / "out", said=done.stdout + done.stderr)
+
+
+def class_aps(o2dnet, model, data, out):
+    o2dnet("detect", model, data / "val", "--out", out, "--format", "task1")
+    rows = o2dnet("score", data, out, "--json").json["per_class"]
+    return {name: row["ap50_area"] for name, row in rows.items()}
+
+
+def test_classes_of_very_different_sizes_are_learned_and_score_gives_trains_figures(
+    o2dnet, sizes, tmp_path
+):
+    aps = class_aps(o2dnet, sizes.out / "model.onnx", sizes.data, tmp_path)
+    assert len(aps) == 3 and min(aps.values()) > 0.7
+    for name, ap in aps.items():
+        assert re.search(rf"^{name} +\d+ +[\d,]+ +[\d.]+ +{ap:.4f}", sizes.said, re.M)
+    assert "field: has few training objects, 4" in sizes.said
+    settings = Detector.load(sizes.out / "model.onnx").settings
+    assert len(settings.levels) == 3 and len({*settings.class_min_scores}) == 3
+
+
+def test_mim_test_looks_at_every_level_too(o2dnet, sizes, tmp_path):
+    config = Config.fromfile(sizes.out / "config.py")
+    config.update(load_from=str(sizes.out / "model.pth"), work_dir=str(tmp_path), log_level="ERROR")
+    ours = class_aps(o2dnet, sizes.out / "model.onnx", sizes.data, tmp_path / "found")
+    assert RUNNERS.build(config).test()["dota/map_area"] == pytest.approx(
+        np.mean([*ours.values()]), abs=0.02
     )
-    assert offset.tolist() == [pytest.approx(-0.8, abs=0.15), 0]
+    config.model.neck.out_channels = 32
+    with pytest.raises(InputError, match="does not fit this config's network, at neck"):
+        RUNNERS.build(config).test()
+
+
+def test_fine_tuning_keeps_each_class_by_its_name_and_takes_the_steps_asked_for(
+    o2dnet, sizes, tmp_path
+):
+    boats = write_sizes_set(tmp_path / "boats", "train", 3, 2, names=("boat", "Court", "FIELD"))
+    out, only = tmp_path / "out", "field,boat,car,court"
+    o2dnet(
+        "train",
+        sizes.data,
+        boats,
+        "--only",
+        only,
+        "--model",
+        sizes.out / "model.pth",
+        "--steps",
+        1,
+        "--out",
+        out,
+    )
+    assert Detector.load(out / "model.onnx").classes == ("field", "boat", "car", "court")
+    assert min(class_aps(o2dnet, out / "model.onnx", sizes.data, tmp_path / "found").values()) > 0.7
+    assert Config.fromfile(out / "config.py").train_cfg.max_iters == 1
+
+
+@pytest.mark.parametrize("orient", [False, True])
+def test_horizontal_labels_give_horizontal_boxes_unless_asked(o2dnet, sizes, tmp_path, orient):
+    for sample in read_labelled_set(sizes.data).splits["train"]:
+        hulls = replace(
+            sample.labels, corners=hboxes_to_corners(corners_to_hboxes(sample.labels.corners))
+        )
+        write_dota(tmp_path / f"set/{sample.name}.txt", hulls, ("car", "court", "field"))
+        shutil.copy(sample.image, tmp_path / "set")
+    options = ("--model", sizes.out / "model.pth", "--steps", 1, *["--orient"] * orient)
+    said = o2dnet("train", tmp_path / "set", "--out", tmp_path / "out", *options).err
+    assert ("--orient learns" in said) != orient
+    assert ("scored by its hull" in (tmp_path / "out/report.html").read_text()) == orient
+    for name in ("model.onnx", "model.pth"):
+        found = Detector.load(tmp_path / "out" / name).detect(
+            sizes.data / "val/val1.png", min_score=0.2
+        )
+        assert len(found) >= 5 and is_horizontal(found.corners).all() != orient

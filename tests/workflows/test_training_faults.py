@@ -13,6 +13,8 @@ from mmengine.registry import RUNNERS
 from o2dnet_mmrotate import Detector, InputError
 from o2dnet_mmrotate.plugin.engine import budget
 from o2dnet_mmrotate.plugin.engine.checkpoints import read_checkpoint
+from o2dnet_mmrotate.rasters.images import write_image
+from o2dnet_mmrotate.rasters.raster import read_image
 from o2dnet_mmrotate.workflows.synthetic import write_generated_set
 
 START = STORED / "format_1/model.pth"
@@ -138,17 +140,23 @@ def test_our_train_killed_while_saving_goes_on_where_it_was(o2dnet, scenes, tmp_
     done = subprocess.run([sys.executable, "-c", program, *command], env=WITH_TESTS)
     assert done.returncode == -9 and not (tmp_path / "model.pth").exists()
     assert "other data or options" in o2dnet(*command, "--seed", 1, fails=True).err
+    image = next(scenes.glob("train/images/*.png"))
+    whole, pixels = image.read_bytes(), read_image(image)
+    write_image(image, pixels[::-1].copy())
+    assert "other data or options" in o2dnet(*command, fails=True).err
+    image.write_bytes(whole)
 
-    seen, after_step = [], budget.BudgetHook.after_train_iter
+    seen, before_step = [], budget.BudgetHook.before_train_iter
 
     def watch(hook, runner, **batch):
         saved = {"optimizer": runner.optim_wrapper.state_dict()}
-        seen.append((adam_steps(saved), runner.optim_wrapper.param_groups[0]["lr"]))
-        after_step(hook, runner, **batch)
+        seen.append((adam_steps(saved) + 1, runner.optim_wrapper.param_groups[0]["lr"]))
+        before_step(hook, runner, **batch)
 
-    monkeypatch.setattr(budget.BudgetHook, "after_train_iter", watch)
+    monkeypatch.setattr(budget.BudgetHook, "before_train_iter", watch)
     assert "going on with the unfinished run" in o2dnet(*command).err
-    rate = Config.fromfile(tmp_path / "config.py").optim_wrapper.optimizer.lr
+    wrapper = Config.fromfile(tmp_path / "config.py").optim_wrapper
+    rate = wrapper.optimizer.lr * wrapper.paramwise_cfg.backbone_lr_mult
     assert seen == [
         (step, pytest.approx(rate * step / 30 * (1 - (step - 1) / STEPS)))
         for step in range(2, STEPS + 1)

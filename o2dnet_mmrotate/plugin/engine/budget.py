@@ -12,10 +12,9 @@ from mmengine.hooks import Hook
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
-WARMUP_STEPS = 30
-MIN_STEPS = 2
+from .schedule import DONE_KEY
+
 PROGRESS = "progress.pth"
-DONE_KEY = "share_done"  # in the checkpoint's runtime information
 
 # From the step and the share that was done when this process began, to the share done now.
 Budget = Callable[[int, float], float]
@@ -38,20 +37,19 @@ def time_budget(deadline: float) -> Budget:
 
 
 class BudgetHook(Hook):
-    """The schedule of configs/_base_/small.py, with a share of a budget in place of the step.
+    """Ends the run when a budget is spent, and tells the schedule how much of it is.
 
     Args:
         report: Gets the steps taken, the share done and the loss.
         save_every: Seconds between checkpoints. The last step is always saved.
     """
 
+    priority = "VERY_LOW"  # saves after the schedule has moved on, as CheckpointHook does
+
     def __init__(
         self, budget: Budget, report: Callable[[int, float, float], None], save_every: float
     ) -> None:
         self.budget, self.report, self.save_every = budget, report, save_every
-
-    def before_run(self, runner: Runner) -> None:
-        self.rates = [group["lr"] for group in runner.optim_wrapper.param_groups]
 
     def before_train(self, runner: Runner) -> None:
         self.done = self.before = runner.message_hub.runtime_info.get(DONE_KEY, 0.0)
@@ -59,30 +57,24 @@ class BudgetHook(Hook):
         runner.train_loop.stop_training = self.done >= 1
 
     def before_train_iter(self, runner: Runner, **_: Any) -> None:
-        warm = min(1, (runner.iter + 1) / WARMUP_STEPS)
-        for group, rate in zip(runner.optim_wrapper.param_groups, self.rates):
-            group["lr"] = rate * warm * (1 - self.done)
+        self.done = min(max(self.budget(runner.iter + 1, self.before), 0), 1)
+        runner.message_hub.update_info(DONE_KEY, self.done)
 
     def after_train_iter(self, runner: Runner, outputs: dict, **_: Any) -> None:
-        steps = runner.iter + 1
-        self.done = min(max(self.budget(steps, self.before), 0), 1)
-        runner.message_hub.update_info(DONE_KEY, self.done)
-        self.report(steps, self.done, outputs["loss"].item())
-        runner.train_loop.stop_training = self.done == 1 and steps >= MIN_STEPS
+        self.report(runner.iter + 1, self.done, outputs["loss"].item())
+        runner.train_loop.stop_training = self.done == 1
         if runner.train_loop.stop_training or time.monotonic() > self.saved + self.save_every:
-            runner.save_checkpoint(
-                runner.work_dir, PROGRESS, save_param_scheduler=False, by_epoch=False
-            )
+            runner.save_checkpoint(runner.work_dir, PROGRESS, by_epoch=False)
             self.saved = time.monotonic()
 
 
 def runner_on_budget(config: Config, hook: BudgetHook, work_dir: Path) -> Runner:
-    """The config's runner, with the hook in place of its schedule, checkpoints and validation.
+    """The config's runner, with the hook in place of its length, checkpoints and validation.
 
     It goes on from the hook's checkpoint, where ``work_dir`` has one.
     """
     live = Config(config.to_dict())
-    live.param_scheduler = live.val_cfg = live.val_dataloader = live.val_evaluator = None
+    live.val_cfg = live.val_dataloader = live.val_evaluator = None
     live.default_hooks.checkpoint = None
     live.train_cfg.max_iters, live.work_dir = 10**9, str(work_dir)
     if (work_dir / PROGRESS).exists():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,11 @@ from ...core.objects import Detections
 from ...runtime.devices import default_device
 from ..models.decoders import to_detections
 from .checkpoints import open_checkpoint
+
+
+def has_gpu() -> bool:
+    """Whether torch can use a GPU."""
+    return torch.cuda.is_available()
 
 
 class TorchNetwork:
@@ -30,5 +36,6 @@ class TorchNetwork:
         bgr = np.ascontiguousarray(pixels.transpose(2, 0, 1)[::-1])  # as MM pipelines give it
         meta = {"img_shape": pixels.shape[:2], "scale_factor": (scale, scale)}
         batch = {"inputs": [torch.from_numpy(bgr)], "data_samples": [DetDataSample(metainfo=meta)]}
-        (result,) = self.model.test_step(batch)  # type: ignore[operator]
+        model: Any = self.model
+        (result,) = model.predict_once(*map(model.data_preprocessor(batch).get, batch))
         return to_detections(result.pred_instances.to_dict(), self.settings.classes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,14 @@ from mmengine.dist import master_only
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
+from ...core.cores import usable_cores
 from ...core.errors import InputError
 from ...core.files import atomic, remove_partials
 from ...core.memory import reuse_freed_memory
+from ..models.detector import O2DNet
 from .checkpoints import read_checkpoint
+from .loading import check_fits, match_classes
+from .settings_hook import unwrapped
 
 
 @RUNNERS.register_module()
@@ -23,6 +28,7 @@ class ResumableRunner(Runner):
 
     _resume: bool
     _load_from: str | None
+    _fine_tuning = False
 
     def last_checkpoint(self) -> Path | None:
         """The one that MMEngine noted or, if a kill spoiled the note, the highest numbered."""
@@ -50,7 +56,41 @@ class ResumableRunner(Runner):
         if self.rank == 0:
             remove_partials(Path(self.work_dir))
         reuse_freed_memory()
-        return super().train()
+        self._fine_tuning = not self._resume or self._checkpoint_to_resume() is None
+        try:
+            return super().train()
+        finally:
+            self._fine_tuning = False
+
+    @staticmethod
+    def build_dataloader(dataloader: Any, *more: Any, **options: Any) -> Any:
+        """With no more workers than there are cores to spare for each process."""
+        if isinstance(dataloader, dict) and dataloader.get("num_workers"):
+            spare = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
+            dataloader = {
+                **dataloader,
+                "num_workers": min(dataloader["num_workers"], max(spare, 1)),
+            }
+        return Runner.build_dataloader(dataloader, *more, **options)
+
+    def train_on(self, dataset: Any) -> None:
+        """Use a data set that is already built, in place of the config's."""
+        self._train_dataloader = {**self.cfg.to_dict()["train_dataloader"], "dataset": dataset}
+
+    def load_checkpoint(self, filename: str, *more: Any, **options: Any) -> dict:
+        """MMEngine would give one class another's weights, and test a half-loaded network."""
+        model = unwrapped(self)
+        if not isinstance(model, O2DNet):
+            return super().load_checkpoint(filename, *more, **options)
+        fresh = {name: weight.clone() for name, weight in model.state_dict().items()}
+        checkpoint = super().load_checkpoint(filename, *more, **options)
+        if self._fine_tuning:
+            match_classes(
+                model, fresh, checkpoint, self.train_dataloader.dataset.metainfo["classes"]
+            )
+        else:
+            check_fits(fresh, checkpoint, filename)
+        return checkpoint
 
     def load_or_resume(self) -> None:
         """MMEngine would resume from ``load_from``, even where that is only a place to start."""

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
+import torch
 from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
@@ -10,8 +14,11 @@ from mmengine.utils import apply_to
 from mmrotate.registry import HOOKS
 
 from ...core.errors import InputError
+from ...core.levels import Levels
 from ...rasters.raster import Imagery
 from ...runtime.settings import SETTINGS_KEY, ModelSettings, Sizing
+from ..data.mosaics import ObjectMosaic
+from ..models.head import OFFSET_UNIT
 from .checkpoints import without_loading
 
 
@@ -29,12 +36,25 @@ def sizing_of(config: Config) -> Sizing:
     return Sizing()
 
 
+def unwrapped(runner: Runner) -> Any:
+    """The model, without the wrapper of a distributed run."""
+    return getattr(runner.model, "module", runner.model)
+
+
+def mosaic_of(dataset: Any) -> ObjectMosaic | None:
+    """The mosaic step of a data set, also of one inside a wrapper."""
+    while inner := getattr(dataset, "datasets", [getattr(dataset, "dataset", None)])[0]:
+        dataset = inner
+    return getattr(dataset, "mosaic", None)
+
+
 @HOOKS.register_module()
 class ModelSettingsHook(Hook):
     """Writes the model's settings into every checkpoint, and keeps checkpoints plain data.
 
     Args:
-        tile_size, overlap: How to cut a scene, in its own pixels. None takes each image whole.
+        tile_size, overlap: How to cut a scene, in the pixels of the images that were trained on.
+            A ``tile_size`` of None takes each image whole. By default the labels set the overlap.
         min_score: What ``detect`` keeps by default.
     """
 
@@ -44,31 +64,51 @@ class ModelSettingsHook(Hook):
         self,
         *,
         tile_size: int | None = 1024,
-        overlap: int = 200,
+        overlap: int | None = None,
         min_score: float = ModelSettings.min_score,
     ) -> None:
         self.tile_size, self.overlap, self.min_score = tile_size, overlap, min_score
 
     def before_train(self, runner: Runner) -> None:
-        classes = runner.train_dataloader.dataset.metainfo["classes"]
-        head = getattr(runner.model, "module", runner.model).bbox_head
+        dataset, model = runner.train_dataloader.dataset, unwrapped(runner)
+        classes, head = dataset.metainfo["classes"], model.bbox_head
         if head.num_classes != len(classes):
             raise InputError(
                 f"model.bbox_head.num_classes is {head.num_classes}, "
                 f"but the data set has {len(classes)}: {', '.join(classes)}"
             )
+        mosaic = mosaic_of(dataset)
+        orient = mosaic is not None and mosaic.orient
+        head.horizontal.fill_(dataset.metainfo.get("horizontal", False) and not orient)
+        model.set_pyramid(*((mosaic.plan.scale, mosaic.plan.levels) if mosaic else (0, Levels())))
+        if runner.iter == 0:
+            offset = mosaic.plan.scale * np.array(mosaic.label_offset) if mosaic else np.zeros(2)
+            head.label_offset.data.copy_(torch.from_numpy(offset / OFFSET_UNIT))
+
+    def settings(self, runner: Runner) -> ModelSettings:
+        """What prediction needs, as the run stands."""
+        dataset, sizing = runner.train_dataloader.dataset, sizing_of(runner.cfg)
+        imagery, levels, overlap = Imagery(**dataset.metainfo.get("imagery", {})), Levels(), 200
+        if mosaic := mosaic_of(dataset):
+            levels, overlap = mosaic.plan.levels, round(mosaic.plan.overlap / sizing.scale)
+            if sizing == Sizing():
+                imagery = replace(imagery, scale=imagery.scale * mosaic.plan.scale)
+        return ModelSettings(
+            classes=tuple(dataset.metainfo["classes"]),
+            imagery=imagery,
+            network=without_loading(runner.cfg.to_dict()["model"]),
+            sizing=sizing,
+            tile_size=self.tile_size,
+            overlap=min(overlap, (self.tile_size or 1) // 2)
+            if self.overlap is None
+            else self.overlap,
+            min_score=self.min_score,
+            offset=tuple((unwrapped(runner).bbox_head.box_offset() / sizing.scale).tolist()),
+            levels=levels,
+        )
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        metainfo = runner.train_dataloader.dataset.metainfo
-        checkpoint["meta"][SETTINGS_KEY] = ModelSettings(
-            classes=tuple(metainfo["classes"]),
-            imagery=Imagery(**metainfo.get("imagery", {})),
-            network=without_loading(runner.cfg.to_dict()["model"]),
-            sizing=sizing_of(runner.cfg),
-            tile_size=self.tile_size,
-            overlap=self.overlap,
-            min_score=self.min_score,
-        ).to_plain()
+        checkpoint["meta"][SETTINGS_KEY] = self.settings(runner).to_plain()
         # The log's history is made of objects that safe loading refuses. Resuming needs none.
         hub = checkpoint["message_hub"]
         hub["log_scalars"] = {}

@@ -1,55 +1,99 @@
-"""From labelled boxes to the heatmaps and offsets that the head should give."""
+"""From labelled boxes to the heatmaps and offsets that the head should give.
+
+The geometry is worked out on the host, for the whole batch at once.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from mmdet.structures.bbox import get_box_tensor
 from mmengine.structures import InstanceData
 from mmrotate.registry import TASK_UTILS
 from torch import Tensor
 
-from ...core.drift import OwnedCells, cells_inside, cells_under, drift_regions
+from ...core.arrays import Array, BoolArray, FloatArray, IntArray
+from ...core.drift import HULL_CORE, cells_inside, cells_under, drift_regions
 from ...core.middle_lines import MiddleLines
 from ...core.quads import area, boxes_to_corners, corners_to_hboxes
 from .grid import Cells, Grid
 
+Batch = Sequence["InstanceData | None"]
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """N labelled objects on the device, in cells."""
+
+    image: Tensor  # (N,)
+    label: Tensor  # (N,)
+    endpoints: Tensor  # (N, 4, 2)
+    is_hull: Tensor  # (N,) the label is only a box round the object
+    axes: Tensor  # (N, 2, 2): columns are where the image's own x and y point
+
+    def __getitem__(self, index: Tensor) -> Shapes:
+        return Shapes(*(column[index] for column in vars(self).values()))
+
 
 @dataclass(frozen=True)
 class DriftTargets:
+    """What the head should give for a batch."""
+
     heatmap: Tensor  # (images, branches, classes, H, W), 1 at the positive cells
-    counted: Tensor  # (images, 1, classes, H, W), False inside ignored objects
+    counted: Tensor  # (images, 1, classes, H, W): 1, or less inside ignored objects
     cells: Cells  # the P positive cells
-    offsets: Tensor  # (P, 4, 2) from each cell's centre to its object's endpoints, in cells
+    owner: Tensor  # (P,) each cell's row of ``shapes``
+    shapes: Shapes
     share: Tensor  # (P,) one over the number of cells that its object has
+
+    @property
+    def offsets(self) -> Tensor:
+        """(P, 4, 2) from each cell's centre to its object's endpoints, in cells."""
+        return self.shapes.endpoints[self.owner] - (self.cells.xy[:, None] + 0.5)
 
 
 @dataclass(frozen=True)
 class Objects:
-    """A batch's objects in one list, in cells."""
+    """A batch's labels in one list on the host, in cells. ``Mosaic`` describes the last three."""
 
-    image: Tensor
-    label: Tensor
-    corners: Tensor
+    image: IntArray
+    label: IntArray
+    corners: FloatArray
+    is_hull: BoolArray
+    axes: FloatArray
+    background: FloatArray
 
     @classmethod
-    def gather(cls, batch: Sequence[InstanceData | None], grid: Grid) -> Objects:
-        nothing = torch.empty(0, dtype=torch.long, device=grid.device)
-        rows = [(nothing, nothing, torch.empty(0, 4, 2, device=grid.device))]
-        for image, instances in enumerate(batch):
-            if instances is not None and len(instances):
-                corners = boxes_to_corners(get_box_tensor(instances.bboxes).float()) / grid.stride
-                rows.append((torch.full_like(instances.labels, image), instances.labels, corners))
-        images, labels, corners = (torch.cat(column) for column in zip(*rows))
-        if len(labels) and labels.max() >= grid.classes:
+    def gather(cls, batch: Batch, grid: Grid) -> Objects:
+        """Copies from the device once, however large the batch."""
+        present = {image: own for image, own in enumerate(batch) if own is not None and len(own)}
+        image = np.repeat([*present], [*map(len, present.values())]).astype(np.int64)
+        table = np.zeros((len(image), 15))
+        table[:, [10, 13]] = 1
+        if parts := [*present.values()]:
+            boxes = torch.cat([get_box_tensor(own.bboxes) for own in parts]).float()
+            names = ["labels", *(["is_hull", "axes", "background"] * ("is_hull" in parts[0]))]
+            columns = [boxes_to_corners(boxes) / grid.stride]
+            columns += [torch.cat([own.get(name) for own in parts]).float() for name in names]
+            known = torch.cat([column.reshape(len(image), -1) for column in columns], dim=1)
+            table[:, : known.shape[1]] = known.cpu().numpy()
+        if (highest := int(table[:, 8].max(initial=0))) >= grid.classes:
             raise ValueError(
-                f"a label has class index {int(labels.max())}, "
-                f"but the head has num_classes={grid.classes}"
+                f"a label has class index {highest}, but the head has num_classes={grid.classes}"
             )
-        real = area(corners) > 0
-        return cls(images[real], labels[real], corners[real])
+        real = area(table[:, :8].reshape(-1, 4, 2)) > 0
+        corners, label, is_hull, axes, background = np.split(table[real], [8, 9, 10, 14], axis=1)
+        return cls(
+            image[real],
+            label[:, 0].astype(np.int64),
+            corners.reshape(-1, 4, 2),
+            is_hull[:, 0] > 0,
+            axes.reshape(-1, 2, 2),
+            background[:, 0],
+        )
 
 
 @TASK_UTILS.register_module()
@@ -60,47 +104,53 @@ class DriftRegionAssigner:
         radius: The largest radius in input pixels. 0 leaves only the centre cell.
         stretch: Lengthen each region to at least this share of the object's own length.
         centre_cell: Give each object the cell under its centre, however small its disc.
+        nearest_wins: Where regions overlap, a cell goes to the nearer and not the smaller object.
     """
 
     def __init__(
-        self, *, radius: float = 16.0, stretch: float = 0.0, centre_cell: bool = True
-    ) -> None:
-        self.radius, self.stretch, self.centre_cell = radius, stretch, centre_cell
-
-    @torch.no_grad()
-    def assign(
         self,
-        grid: Grid,
-        instances: Sequence[InstanceData],
-        ignored: Sequence[InstanceData | None] | None = None,
-    ) -> DriftTargets:
+        *,
+        radius: float = 16.0,
+        stretch: float = 0.0,
+        centre_cell: bool = True,
+        nearest_wins: bool = False,
+    ) -> None:
+        self.radius, self.stretch = radius, stretch
+        self.centre_cell, self.nearest_wins = centre_cell, nearest_wins
+
+    def assign(self, grid: Grid, instances: Batch, ignored: Batch | None = None) -> DriftTargets:
+        """The targets for each image's ``instances``, whose boxes are in input pixels."""
         objects = Objects.gather(instances, grid)
         lines = MiddleLines.from_corners(objects.corners)
         upright = lines.is_upright & (grid.branches == 2)
-        branch = (~upright).long() * (grid.branches - 1)
+        branch = ~upright * (grid.branches - 1)
         lines = lines.in_paper_order(upright)
 
+        core = np.where(objects.is_hull, HULL_CORE, 1)[:, None, None]
         owned = drift_regions(
-            lines,
+            MiddleLines(lines.centre, core * lines.halves),
             objects.image * grid.classes + objects.label * grid.per_class,
             grid.size_hw,
             limit=self.radius / grid.stride,
             stretch=self.stretch,
             centre_cell=self.centre_cell,
+            nearest_wins=self.nearest_wins,
         )
         owner = owned.owner
-        cells = Cells(objects.image[owner], branch[owner], objects.label[owner], owned.xy)
+        cells = _cells(grid, objects, branch, owner, owned.xy)
         heatmap = self.surroundings(grid, objects, branch)
         heatmap[cells.index] = 1
+        columns = (objects.image, objects.label, lines.endpoints, objects.is_hull, objects.axes)
         return DriftTargets(
             heatmap=heatmap,
             counted=_counted(grid, Objects.gather(ignored or [], grid), cells),
             cells=cells,
-            offsets=lines.endpoints[owner] - (owned.xy[:, None] + 0.5),
-            share=1 / torch.bincount(owner)[owner],
+            owner=_on_device(owner, grid),
+            shapes=Shapes(*(_on_device(column, grid) for column in columns)),
+            share=_on_device(1 / np.bincount(owner)[owner], grid),
         )
 
-    def surroundings(self, grid: Grid, objects: Objects, branch: Tensor) -> Tensor:
+    def surroundings(self, grid: Grid, objects: Objects, branch: IntArray) -> Tensor:
         """The heatmap away from the positive cells."""
         return torch.zeros(grid.shape, device=grid.device)
 
@@ -113,41 +163,50 @@ class GaussianCentreAssigner(DriftRegionAssigner):
         super().__init__(radius=0)
         self.min_overlap = min_overlap
 
-    def surroundings(self, grid: Grid, objects: Objects, branch: Tensor) -> Tensor:
-        centre = objects.corners.mean(1).floor() + 0.5
-        radius = self._radius(objects.corners).floor()[:, None]
-        bump: OwnedCells = cells_under(
-            torch.cat([centre - radius, centre + radius], dim=1), grid.size_hw
-        )
-        owner = bump.owner
-        sigma = (2 * radius[owner, 0] + 1) / 6
-        heights = torch.exp(-(bump.xy + 0.5 - centre[owner]).square().sum(1) / (2 * sigma**2))
-        cells = Cells(objects.image[owner], branch[owner], objects.label[owner], bump.xy)
+    def surroundings(self, grid: Grid, objects: Objects, branch: IntArray) -> Tensor:
+        centre = np.floor(objects.corners.mean(1)) + 0.5
+        radius = np.floor(self._radius(objects.corners))[:, None]
+        bump = cells_under(np.hstack([centre - radius, centre + radius]), grid.size_hw)
+        sigma = (2 * radius[bump.owner, 0] + 1) / 6
+        heights = np.exp(-np.square(bump.xy + 0.5 - centre[bump.owner]).sum(1) / (2 * sigma**2))
         heatmap = super().surroundings(grid, objects, branch)
-        place = sum(index * step for index, step in zip(cells.index, heatmap.stride()))
-        heatmap.view(-1).scatter_reduce_(0, torch.as_tensor(place), heights, "amax")
+        cells = _cells(grid, objects, branch, bump.owner, bump.xy)
+        _scatter(heatmap, cells, _on_device(heights, grid), "amax")
         return heatmap
 
-    def _radius(self, corners: Tensor) -> Tensor:
+    def _radius(self, corners: FloatArray) -> FloatArray:
         """The radius of CenterNet's released code, from the horizontal box round the object.
 
         Of its three cases this one is always the least.
         """
         hboxes = corners_to_hboxes(corners)
-        width, height = (hboxes[:, 2:] - hboxes[:, :2]).ceil().unbind(1)
+        width, height = np.ceil(hboxes[:, 2:] - hboxes[:, :2]).T
         overlap = self.min_overlap
         linear = overlap * (width + height)
-        return (linear**2 + 4 * overlap * (1 - overlap) * width * height).sqrt() - linear
+        return np.sqrt(linear**2 + 4 * overlap * (1 - overlap) * width * height) - linear
+
+
+def _on_device(values: Array, grid: Grid) -> Tensor:
+    tensor = torch.from_numpy(values.astype(np.float32) if values.dtype.kind == "f" else values)
+    return tensor.to(grid.device, non_blocking=True)
+
+
+def _cells(grid: Grid, objects: Objects, branch: IntArray, owner: IntArray, xy: IntArray) -> Cells:
+    columns = (objects.image[owner], branch[owner], objects.label[owner], xy)
+    return Cells(*(_on_device(column, grid) for column in columns))
+
+
+def _scatter(maps: Tensor, cells: Cells, values: Tensor, how: str) -> None:
+    place = sum(index * step for index, step in zip(cells.index, maps.stride()))
+    maps.view(-1).scatter_reduce_(0, torch.as_tensor(place), values, how)
 
 
 def _counted(grid: Grid, ignored: Objects, positives: Cells) -> Tensor:
-    counted = torch.ones(
-        (grid.images, 1, grid.classes, *grid.size_hw), dtype=torch.bool, device=grid.device
-    )
+    counted = torch.ones((grid.images, 1, grid.classes, *grid.size_hw), device=grid.device)
     if len(ignored.label):
         inside = cells_inside(ignored.corners, grid.size_hw)
-        x, y = inside.xy.unbind(1)
-        counted[ignored.image[inside.owner], 0, ignored.label[inside.owner], y, x] = False
-        x, y = positives.xy.unbind(1)
-        counted[positives.image, 0, positives.label, y, x] = True
+        cells = _cells(grid, ignored, 0 * ignored.label, inside.owner, inside.xy)
+        _scatter(counted, cells, _on_device(ignored.background[inside.owner], grid), "amin")
+        image, _, *place = positives.index
+        counted[:, 0][(image, *place)] = 1
     return counted

@@ -7,8 +7,9 @@ from mmdet.structures.bbox import get_box_tensor
 from mmengine.structures import InstanceData
 from mmrotate.registry import TASK_UTILS
 
-from ...core.arrays import FloatArray
+from ...core.arrays import Array, FloatArray
 from ...core.decoding import Votes
+from ...core.middle_lines import MiddleLines
 from ...core.objects import Detections
 from ...core.quads import boxes_to_corners
 from ...runtime.decoders import Decoder
@@ -19,8 +20,18 @@ class ConnectedComponentDecoder(Decoder):
     """One object for each connected group of foreground cells. ``Decoder`` has the options."""
 
     def decode(self, votes: Votes, pixels_per_cell_xy: FloatArray) -> InstanceData:
-        boxes, labels, scores = map(torch.from_numpy, self.boxes(votes, pixels_per_cell_xy))
-        return InstanceData(bboxes=boxes.float(), scores=scores, labels=labels)
+        """One image's ``pred_instances``, best first."""
+        return _instances(*self.boxes(votes, pixels_per_cell_xy))
+
+    def from_detections(self, found: Detections) -> InstanceData:
+        """The same form, from detections."""
+        boxes = self.as_boxes(MiddleLines.from_corners(found.corners))
+        return _instances(boxes, found.labels, found.scores)
+
+
+def _instances(*columns: Array) -> InstanceData:
+    boxes, labels, scores = map(torch.from_numpy, columns)
+    return InstanceData(bboxes=boxes.float(), scores=scores.float(), labels=labels)
 
 
 @TASK_UTILS.register_module()

@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
+import numpy as np
 import torch
 from mmdet.models.detectors import BaseDetector, SingleStageDetector
+from mmdet.structures import DetDataSample
 from mmengine.runner import CheckpointLoader
+from mmengine.structures import InstanceData
 from mmrotate.registry import MODELS
 from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from ...core.errors import InputError
+from ...core.levels import MAX_LEVELS, Levels
+from ...scenes.pyramid import join_levels
+from .decoders import to_detections
 
 Settings = dict[str, Any]
 PROBE_SIZE = 256  # pixels
+NOT_IN_FORMAT_1 = ("pyramid", "bbox_head.horizontal", "bbox_head.label_offset")  # zeros there
 
 
 @MODELS.register_module()
@@ -67,6 +76,8 @@ class O2DNet(SingleStageDetector):
             "num_stacks": len(maps),
         }
         self.bbox_head = MODELS.build(_filled(bbox_head, measured, "bbox_head", source))
+        self.pyramid: Tensor  # the finest level's scale or 0, the handover, and each factor or 0
+        self.register_buffer("pyramid", torch.zeros(2 + MAX_LEVELS))
         self.memory_format = _memory_format(self)
         self.to(memory_format=self.memory_format)
 
@@ -87,6 +98,54 @@ class O2DNet(SingleStageDetector):
         images = batch_inputs.contiguous(memory_format=self.memory_format)
         return _finest(super().extract_feat(images))
 
+    def set_pyramid(self, scale: float, levels: Levels) -> None:
+        """Make ``predict`` look at images at ``scale``, and at each level below it."""
+        values = [scale, levels.handover, *levels.factors, *[0] * MAX_LEVELS]
+        self.pyramid.copy_(torch.tensor(values[: len(self.pyramid)]))
+
+    def predict(self, batch_inputs: Tensor, batch_data_samples: list, rescale: bool = True) -> list:
+        """Each image at every level that the model was trained for, joined."""
+        scale, handover, *factors = (float(f"{value:.6g}") for value in self.pyramid.tolist())
+        if not scale:
+            return self.predict_once(batch_inputs, batch_data_samples, rescale)
+        levels = Levels([factor for factor in factors if factor], handover)
+        results = [
+            self._predict_levels(image, sample.metainfo, scale, levels, rescale).to(image.device)
+            for image, sample in zip(batch_inputs, batch_data_samples)
+        ]
+        return self.add_pred_to_datasample(batch_data_samples, results)
+
+    def predict_once(self, inputs: Tensor, samples: list, rescale: bool = True) -> list:
+        """One pass over the images as they are."""
+        return super().predict(inputs, samples, rescale)
+
+    def _predict_levels(
+        self, image: Tensor, meta: dict, scale: float, levels: Levels, rescale: bool
+    ) -> InstanceData:
+        resized_xy = np.array(meta.get("scale_factor", (1.0, 1.0)))
+        # A pipeline that resizes has chosen the finest scale itself.
+        scale = scale * meta.get("ground_scale", 1) if (resized_xy == 1).all() else 1
+        height, width = meta["img_shape"][:2]
+        head, preprocessor, by_level = self.bbox_head, self.data_preprocessor, []
+        for factor in levels.factors:
+            pixels = _resized(image[None, :, :height, :width], scale * factor)
+            sample = DetDataSample(metainfo={"img_shape": pixels.shape[2:]})
+            below, right = (-side % preprocessor.pad_size_divisor for side in pixels.shape[2:])
+            pixels = pad(pixels, [0, right, 0, below], value=preprocessor.pad_value)
+            (sample,) = self.predict_once(pixels, [sample], rescale=False)
+            found = to_detections(sample.pred_instances.to_dict(), ())
+            by_level.append(found.with_corners(found.corners / factor + head.box_offset()))
+        found = join_levels(by_level, levels, 1.0)
+        found = found.with_corners(found.corners / scale / (resized_xy if rescale else 1))
+        return head.decoder.from_detections(found)
+
+    def _load_from_state_dict(
+        self, state_dict: dict, prefix: str, *more: Any, **options: Any
+    ) -> None:
+        for name in NOT_IN_FORMAT_1:
+            state_dict.setdefault(prefix + name, torch.zeros_like(attrgetter(name)(self)))
+        super()._load_from_state_dict(state_dict, prefix, *more, **options)
+
     def _freeze_unused(self, maps: Sequence[Tensor]) -> None:
         """Layers that feed only the coarser maps get no gradient, which would halt DDP."""
         weights = [weight for weight in self.parameters() if weight.requires_grad]
@@ -101,6 +160,17 @@ class O2DNet(SingleStageDetector):
         if not any("Checkpoint" in node.name() for node in seen):
             for weight in weights:
                 weight.requires_grad_(id(weight) in reached)
+
+
+def _resized(images: Tensor, scale: float) -> Tensor:
+    """As ``Raster.read`` does it: whole squares are averaged, and the rest is bilinear."""
+    step = max(1, min(int(1 / scale), *images.shape[2:]))
+    images, zoom = avg_pool2d(images, step), scale * step
+    if abs(zoom - 1) < 1e-4:
+        return images
+    images = pad(images, [0, 2, 0, 2], mode="replicate")  # torch would round the size down
+    height, width = (max(1, round((side - 2) * zoom)) for side in images.shape[2:])
+    return interpolate(images, scale_factor=zoom, mode="bilinear")[..., :height, :width]
 
 
 def _memory_format(model: torch.nn.Module) -> torch.memory_format:

@@ -35,6 +35,9 @@ class Cells:
     def __len__(self) -> int:
         return len(self.image)
 
+    def __add__(self, other: Cells) -> Cells:
+        return Cells(*map(torch.cat, zip(vars(self).values(), vars(other).values())))
+
     @property
     def index(self) -> tuple[Tensor, ...]:
         """Picks these cells from a tensor of the grid's shape."""

@@ -15,17 +15,20 @@ from mmrotate.registry import MODELS, TASK_UTILS
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, max_pool2d
 
+from ...core.arrays import FloatArray
 from ...core.decoding import Votes
-from ...core.middle_lines import MiddleLines
-from ...core.overlap import paired_iou
 from .assigners import DriftTargets
+from .criterion import Truth, hardest_background, nearest_objects, object_weights, overlap
 from .grid import Cells, Grid
+from .hulls import Hulls
 from .layers import HeatmapLayers, LineLayers
 from .line_loss import nearest_order
 from .refiner import LineRefiner
 
 Settings = dict[str, Any]
 CELLS_AT_ONCE = 16384  # bounds memory where an untrained network calls every cell foreground
+OFFSET_UNIT = 2.0  # pixels
+HARD_WEIGHT = 1.0
 
 
 @MODELS.register_module()
@@ -37,12 +40,18 @@ class MiddleLineHead(BaseDenseHead):
             Every stack is supervised, and the last one predicts.
         num_branches: 2 gives upright objects their own maps, as in the paper.
         per_class_regression: Each class has its own regression maps.
+        class_biases: In place of that, shared layers get a bias for each class.
         heatmap_channels, line_channels: Hidden widths. 0 leaves out the heatmap's hidden layer.
         line_kernel: The side of the square of cells that each regression reads.
         offset_gain: Multiply the offsets by a predicted exponential.
         balance_objects: Every object weighs the same, however many cells it has.
+        crowd_balance: An object among n of its class in one image weighs n to minus this.
         refine: Read the features again along each cell's lines, to correct and rescore them.
         refiner: ``LineRefiner``'s options.
+        hard_cells: The second read also learns from this many of each image's hottest background
+            cells, so that it can tell false alarms.
+        learn_roundness: From horizontal labels, learn how round each class is.
+        learn_offset: Learn how far objects lie from their labels, which flips would mirror.
         foot_share: A cell whose heat is under this share of a neighbour's lies at the foot of a
             region, where its vote would weigh little, and is not read.
     """
@@ -56,13 +65,18 @@ class MiddleLineHead(BaseDenseHead):
         num_stacks: int = 1,
         num_branches: int = 2,
         per_class_regression: bool = True,
+        class_biases: bool = False,
         heatmap_channels: int = 256,
         line_channels: int = 256,
         offset_gain: bool = True,
         balance_objects: bool = True,
+        crowd_balance: float = 0.0,
         line_kernel: int = 3,
         refine: bool = False,
         refiner: Settings | None = None,
+        hard_cells: int = 0,
+        learn_roundness: bool = False,
+        learn_offset: bool = False,
         foot_share: float = 0.0,
         assigner: Settings | None = None,
         decoder: Settings | None = None,
@@ -77,8 +91,10 @@ class MiddleLineHead(BaseDenseHead):
         self.stride, self.num_stacks = stride, num_stacks
         self.per_class_regression = per_class_regression
         self.balance_objects, self.foot_share = balance_objects, foot_share
+        self.class_biases, self.crowd_balance = class_biases, crowd_balance
+        self.hard_cells, biases = hard_cells, num_classes * class_biases
 
-        self.heatmaps = nn.ModuleList(
+        self.heatmaps: Any = nn.ModuleList(
             HeatmapLayers(in_channels, heatmap_channels, num_branches * num_classes)
             for _ in range(num_stacks)
         )
@@ -91,10 +107,20 @@ class MiddleLineHead(BaseDenseHead):
                 branches=num_branches,
                 shapes=shapes,
                 gain=offset_gain,
+                class_biases=biases,
             )
             for _ in range(num_stacks)
         )
-        self.refiner = LineRefiner(in_channels, line_channels, **refiner or {}) if refine else None
+        refiner = {"class_biases": biases, **(refiner or {})}
+        self.refiner = LineRefiner(in_channels, line_channels, **refiner) if refine else None
+        self.hulls = Hulls(num_classes, learn=learn_roundness)
+        self.horizontal: Tensor  # whether to give horizontal boxes; the labels decide it
+        self.register_buffer("horizontal", torch.tensor(False))
+        self.label_offset: Tensor  # (x, y) from labels to their objects, in OFFSET_UNIT pixels
+        if learn_offset:
+            self.label_offset = nn.Parameter(torch.zeros(2))
+        else:
+            self.register_buffer("label_offset", torch.zeros(2))
         self.assigner = TASK_UTILS.build({"type": "DriftRegionAssigner", **(assigner or {})})
         self.decoder = TASK_UTILS.build({"type": "ConnectedComponentDecoder", **(decoder or {})})
         self.loss_intersection = MODELS.build(
@@ -108,9 +134,29 @@ class MiddleLineHead(BaseDenseHead):
         planes = (self.num_branches, self.num_classes)
         return [maps.view(-1, *planes, *maps.shape[2:]) for maps in flat], list(features)
 
+    def output_weights(self) -> list[Tensor]:
+        """The weights whose rows each have a meaning of their own."""
+        reads = [*self.lines, *filter(None, [self.refiner])]
+        layers = [*(maps[-1] for maps in self.heatmaps), *(read.output for read in reads)]
+        biases = [read.class_bias for read in reads if read.class_bias is not None]
+        return [*(weight for layer in layers for weight in layer.parameters()), *biases]
+
+    def class_weights(self) -> dict[str, int]:
+        """The weights that have rows for each class, with how many branches each holds in turn."""
+        owners = [f"heatmaps.{stack}.{len(maps) - 1}" for stack, maps in enumerate(self.heatmaps)]
+        owners += [
+            f"lines.{stack}.output" for stack in range(self.num_stacks) if self.per_class_regression
+        ]
+        return {
+            name: self.num_branches if name.rpartition(".")[0] in owners else 1
+            for name, _ in self.named_parameters()
+            if name.rpartition(".")[0] in owners or name.endswith(("class_bias", "hulls.logits"))
+        }
+
     def grid_of(self, logits: Tensor) -> Grid:
+        """The grid that ``logits`` lie on."""
         images, branches, classes, height, width = logits.shape
-        per_class = self.per_class_regression
+        per_class = self.per_class_regression or self.class_biases
         return Grid(
             images, branches, classes, (height, width), self.stride, per_class, logits.device
         )
@@ -126,46 +172,77 @@ class MiddleLineHead(BaseDenseHead):
         """Every term, averaged over the stacks."""
         grid = self.grid_of(logits[-1])
         targets = self.assigner.assign(grid, batch_gt_instances, batch_gt_instances_ignore)
-        offsets = [layers(stack, targets.cells) for layers, stack in zip(self.lines, features)]
-        refined = self.refiner(features[-1], targets.cells, offsets[-1]) if self.refiner else None
+        cells = targets.cells
+        if self.refiner and self.hard_cells:
+            cells += hardest_background(logits[-1], targets, self.hard_cells * grid.images)
+        offsets = [layers(stack, cells) for layers, stack in zip(self.lines, features)]
+        refined = self.refiner(features[-1], cells, offsets[-1]) if self.refiner else None
         with torch.autocast(grid.device.type, enabled=False):
-            return self.losses(logits, offsets, refined, targets)
+            return self.losses(logits, cells, offsets, refined, targets)
 
     def losses(
         self,
         logits: list[Tensor],
+        cells: Cells,
         offsets: list[Tensor],
         refined: tuple[Tensor, Tensor] | None,
         targets: DriftTargets,
     ) -> dict[str, Tensor]:
+        """``cells`` are the positive ones and then any hard ones; ``offsets`` are at those."""
         # Counts are means over the workers, so that the averaged gradient is the whole batch's.
-        counts = torch.stack([targets.share.sum(), targets.share.new_tensor(len(targets.cells))])
-        objects, cells = reduce_mean(counts).clamp(min=1)
-        weight = (targets.share if self.balance_objects else 1.0) / objects
-        negative_weight = 1 / (cells if self.balance_objects else objects)
+        count = len(targets.cells)
+        counts = torch.stack([targets.share.sum(), targets.share.new_full((), count)])
+        objects, all_cells = reduce_mean(counts).clamp(min=1)
+        shares = object_weights(targets, self.num_classes, self.crowd_balance)
+        weight = (shares if self.balance_objects else 1.0) / objects
+        negative_weight = 1 / (all_cells if self.balance_objects else objects)
+        truth = Truth.at(targets.cells, targets.shapes[targets.owner], self._shift())
 
         stacks = [
             {
                 "loss_intersection": self.loss_intersection(maps, targets, weight, negative_weight),
-                **self.loss_line(ends, targets.offsets, weight),
+                **self._line_losses(ends[:count], truth, weight)[0],
             }
             for maps, ends in zip(logits, offsets)
         ]
         terms = {name: torch.stack([stack[name] for stack in stacks]).mean() for name in stacks[0]}
         if refined is not None:
-            terms.update(self._refiner_losses(*refined, targets.offsets, weight))
+            ends, overlap_logits = refined
+            lines, compared = self._line_losses(ends[:count], truth, weight, any_order=True)
+            terms["loss_refined"] = torch.stack(list(lines.values())).sum()
+            entropy = _entropy(overlap_logits[:count], overlap(compared, truth.offsets))
+            terms["loss_overlap"] = (entropy * weight).sum()
+            if self.hard_cells:
+                hard = Cells(*(column[count:] for column in vars(cells).values()))
+                entropy = _entropy(
+                    overlap_logits[count:], self._hard_overlap(hard, ends[count:], targets)
+                )
+                terms["loss_hard"] = HARD_WEIGHT * entropy.mean()
         return terms
 
-    def _refiner_losses(
-        self, offsets: Tensor, overlap_logits: Tensor, target: Tensor, weight: Tensor
-    ) -> dict[str, Tensor]:
-        lines = self.loss_line(offsets, nearest_order(offsets, target), weight)
-        overlap = _overlap(offsets, target)
-        entropy = binary_cross_entropy_with_logits(overlap_logits, overlap, reduction="none")
-        return {
-            "loss_refined": torch.stack(list(lines.values())).sum(),
-            "loss_overlap": (entropy * weight).sum(),
-        }
+    def box_offset(self) -> FloatArray:
+        """(x, y) to add to boxes, in pixels of the finest level, to agree with the labels."""
+        return -OFFSET_UNIT * self.label_offset.detach().cpu().numpy().astype(np.float64)
+
+    def _shift(self) -> Tensor:
+        return self.label_offset * OFFSET_UNIT / self.stride
+
+    def _line_losses(
+        self, offsets: Tensor, truth: Truth, weight: Tensor, *, any_order: bool = False
+    ) -> tuple[dict[str, Tensor], Tensor]:
+        """The terms, and the offsets as they were compared with the labels."""
+        hulled = truth.hulled(offsets, self.hulls)
+        target = nearest_order(hulled.offsets, truth.offsets) if any_order else truth.offsets
+        return self.loss_line(offsets, target, weight, hulled), hulled.offsets
+
+    @torch.no_grad()
+    def _hard_overlap(self, cells: Cells, offsets: Tensor, targets: DriftTargets) -> Tensor:
+        """A cell outside every drift region may still vote for a real object."""
+        if not len(targets.shapes.image):
+            return offsets.new_zeros(len(cells))
+        nearest, exists = nearest_objects(cells, offsets, targets.shapes)
+        truth = Truth.at(cells, targets.shapes[nearest], self._shift())
+        return exists * overlap(truth.hulled(offsets, self.hulls).offsets, truth.offsets)
 
     @torch.no_grad()
     def predict_by_feat(
@@ -208,13 +285,11 @@ class MiddleLineHead(BaseDenseHead):
         cells = Cells(image, branch, label, torch.stack([x, y], dim=1))
         heat = best.float().sigmoid()
         offsets = self.lines[-1](features, cells)
-        if self.refiner is None:
-            return heat, offsets
-        offsets, overlap_logits = self.refiner(features, cells, offsets)
-        return heat * overlap_logits.sigmoid().clamp(min=1e-6), offsets
+        if self.refiner is not None:
+            offsets, overlap_logits = self.refiner(features, cells, offsets)
+            heat = heat * overlap_logits.sigmoid().clamp(min=1e-6)
+        return heat, self.hulls.as_output(offsets, label, horizontal=bool(self.horizontal))
 
 
-@torch.no_grad()
-def _overlap(predicted: Tensor, target: Tensor) -> Tensor:
-    ours, theirs = (MiddleLines.from_endpoints(ends.double()) for ends in (predicted, target))
-    return paired_iou(ours.corners, theirs.corners).float()
+def _entropy(logits: Tensor, target: Tensor) -> Tensor:
+    return binary_cross_entropy_with_logits(logits, target, reduction="none")

@@ -9,6 +9,7 @@ from .grid import Cells
 
 HEATMAP_BIAS = -3.0
 MAX_LOG_GAIN = 5.0
+CLASS_BIAS_GAIN = 4.0  # a rare class has few steps in which to move its bias
 # A small upright cross: lines of zero length would have no direction to improve on.
 INITIAL_OFFSETS = (1.0, 0.0, -1.0, 0.0, 0.0, -0.5, 0.0, 0.5)
 
@@ -38,6 +39,7 @@ class LineLayers(nn.Module):
         branches: int,
         shapes: int,
         gain: bool,
+        class_biases: int = 0,
     ) -> None:
         super().__init__()
         self.shapes, self.gain = shapes, gain  # shapes: 1, or one a class
@@ -45,6 +47,7 @@ class LineLayers(nn.Module):
         self.hidden = nn.Sequential(
             nn.Linear(kernel**2 * in_channels, hidden_channels), nn.ReLU(inplace=True)
         )
+        self.class_bias = class_bias(class_biases, hidden_channels)
         self.output = nn.Linear(hidden_channels, self.slots * (8 + gain))
         nn.init.normal_(self.output.weight, std=0.01)
         with torch.no_grad():
@@ -52,7 +55,7 @@ class LineLayers(nn.Module):
 
     def forward(self, features: Tensor, cells: Cells) -> Tensor:
         """Offsets (P, 4, 2) in cells, in fp32."""
-        hidden = self.hidden(_patches(features, cells, self.kernel))
+        hidden = through(self.hidden, patches(features, cells, self.kernel), self.class_bias, cells)
         # Half precision would round a 200-cell offset to the nearest cell.
         with torch.autocast(features.device.type, enabled=False):
             outputs = self.output(hidden.float())
@@ -65,7 +68,21 @@ class LineLayers(nn.Module):
         return offsets.reshape(-1, 4, 2)
 
 
-def _patches(features: Tensor, cells: Cells, side: int) -> Tensor:
+def class_bias(classes: int, channels: int) -> nn.Parameter | None:
+    """A bias for each class, by which layers that all classes share can tell them apart."""
+    return nn.Parameter(torch.zeros(classes, channels)) if classes else None
+
+
+def through(layers: nn.Sequential, inputs: Tensor, bias: Tensor | None, cells: Cells) -> Tensor:
+    """Run ``layers`` on (P, C), adding each cell's class's bias after the first."""
+    first, *rest = layers
+    values = first(inputs) if bias is None else first(inputs) + CLASS_BIAS_GAIN * bias[cells.label]
+    for layer in rest:
+        values = layer(values)
+    return values
+
+
+def patches(features: Tensor, cells: Cells, side: int) -> Tensor:
     """The features round each cell, repeating the border. Shape (P, side² · C)."""
     _, channels, height, width = features.shape
     around = torch.arange(side, device=features.device) - side // 2

@@ -6,6 +6,8 @@ Each term gives one value a cell.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import torch
 from mmrotate.registry import MODELS
 from torch import Tensor, nn
@@ -24,6 +26,14 @@ ENDPOINT_ORDERS = [
 MIN_HALF_LENGTH = 0.25  # cells; keeps a hairline label from dominating a batch
 VARIANCE_FLOOR = 0.02  # cells²
 ROOT_FLOOR = 1e-4  # keeps the Hellinger root's gradient finite at the truth
+HULL_POSITION_GAIN, HULL_VERTICAL_GAIN = 4.0, 8.0
+
+
+class Hulled(NamedTuple):
+    """Predictions as they are compared with labels, some of which are only hulls."""
+
+    mask: Tensor  # (P,) where the label is a hull
+    offsets: Tensor  # (P, 4, 2): there, the prediction's hull along the label's axes
 
 
 def _smooth_l1(values: Tensor) -> Tensor:
@@ -88,6 +98,7 @@ class LineLoss(nn.Module):
             the truth.
         relative: Position error as a share of the object's size, not smooth L1 in cells.
         order_free: Accept the endpoints in any of their 8 orders.
+        square_weight: More position weight for squares, whose angle the Gaussian term cannot see.
         loss_weight: Multiplies every term (the paper's γ in eq. 6).
     """
 
@@ -98,6 +109,7 @@ class LineLoss(nn.Module):
         parallel_weight: float = 1.0,
         vertical_weight: float = 1.0,
         gaussian_weight: float = 0.0,
+        square_weight: float = 0.0,
         from_intersection: bool = True,
         relative: bool = True,
         order_free: bool = False,
@@ -113,6 +125,7 @@ class LineLoss(nn.Module):
         self.weights = {name: loss_weight * weight for name, weight in weights.items() if weight}
         self.from_intersection = from_intersection
         self.relative = relative
+        self.square_gain = square_weight / position_weight if position_weight else 0.0
         self.order_free = order_free
 
     def forward(
@@ -120,25 +133,40 @@ class LineLoss(nn.Module):
         predicted: Tensor,
         target: Tensor,
         weight: Tensor | float = 1.0,
+        hulls: Hulled | None = None,
     ) -> dict[str, Tensor]:
         """Each term, summed over the cells with ``weight``."""
         predicted, target = predicted.float(), target.float()
+        compared = predicted if hulls is None else hulls.offsets
         if self.order_free:
-            target = nearest_order(predicted, target)
-        ours, theirs = MiddleLines.from_endpoints(predicted), MiddleLines.from_endpoints(target)
+            target = nearest_order(compared, target)
+        theirs = MiddleLines.from_endpoints(target)
         half_lengths = (theirs.lengths / 2).clamp(min=MIN_HALF_LENGTH)
-        arms = predicted
+        squareness = (2 - half_lengths.amax(1) / half_lengths.amin(1)).clamp(min=0)
+        position_gain, vertical_gain = 1 + self.square_gain * squareness, squareness.new_ones(())
+        arms, own, arm_lengths = predicted, MiddleLines.from_endpoints(predicted), half_lengths
+        if hulls is not None:
+            # A hull does not give the object's own lengths, and only these terms keep it a box.
+            own_lengths = (own.halves.square().sum(2) + MIN_HALF_LENGTH**2 / 4).sqrt()
+            arm_lengths = torch.where(hulls.mask[:, None], own_lengths, half_lengths)
+            position_gain = torch.where(hulls.mask, HULL_POSITION_GAIN, position_gain)
+            vertical_gain = torch.where(hulls.mask, HULL_VERTICAL_GAIN, 1.0)
         if self.from_intersection:
-            arms = (predicted - ours.centre[:, None]) / half_lengths[:, [0, 0, 1, 1], None]
+            arms = (predicted - own.centre[:, None]) / arm_lengths.repeat_interleave(2, 1)[
+                ..., None
+            ]
         terms = {
             "position": lambda: (
-                relative_position(predicted, target, half_lengths)
-                if self.relative
-                else absolute_position(predicted, target)
+                position_gain
+                * (
+                    relative_position(compared, target, half_lengths)
+                    if self.relative
+                    else absolute_position(compared, target)
+                )
             ),
             "parallel": lambda: parallel(arms),
-            "vertical": lambda: vertical(arms),
-            "gaussian": lambda: hellinger(ours, theirs),
+            "vertical": lambda: vertical_gain * vertical(arms),
+            "gaussian": lambda: hellinger(MiddleLines.from_endpoints(compared), theirs),
         }
         return {
             f"loss_{name}": factor * (terms[name]() * weight).sum()

@@ -19,6 +19,7 @@ class TopDownNeck(BaseModule):
         in_channels: Of each level, finest first; ``O2DNet`` fills it in.
         separable: Mix with depthwise separable convolutions, which cost far less.
         extra_levels: Add this many coarser levels, which see further for little cost.
+        extra_kernel: The side of the strided convolution that makes each of those.
     """
 
     def __init__(
@@ -28,6 +29,7 @@ class TopDownNeck(BaseModule):
         out_channels: int = 128,
         separable: bool = False,
         extra_levels: int = 0,
+        extra_kernel: int = 5,
         norm_cfg: dict | None = None,
     ) -> None:
         super().__init__()
@@ -38,7 +40,7 @@ class TopDownNeck(BaseModule):
             for channels in in_channels
         )
         self.coarsers = nn.ModuleList(
-            mixer(out_channels, out_channels, 5, stride=2, padding=2, norm_cfg=norm_cfg)
+            mixer(out_channels, out_channels, extra_kernel, 2, extra_kernel // 2, norm_cfg=norm_cfg)
             for _ in range(extra_levels)
         )
         self.mixers = nn.ModuleList(

@@ -10,6 +10,7 @@ from torch.nn.functional import grid_sample
 
 from ...core.middle_lines import MiddleLines
 from .grid import Cells
+from .layers import class_bias, patches, through
 
 ENDS = ((1.0, 0.0), (-1.0, 0.0), (0.0, 1.0), (0.0, -1.0))  # in half-lines
 STEP = 0.25  # an output of 1 moves an endpoint by this share of a half-line
@@ -24,6 +25,8 @@ class LineRefiner(nn.Module):
     Args:
         read_channels: The features are cut down to this many before they are read.
         along, across: Where to read, in half-lines from the predicted centre.
+        own_features: Also read the cell's own features, whole.
+        class_biases: The number of classes to tell apart, or 0.
     """
 
     def __init__(
@@ -34,6 +37,8 @@ class LineRefiner(nn.Module):
         read_channels: int = 16,
         along: Sequence[float] = (-1.5, -1.1, -0.7, 0.0, 0.7, 1.1, 1.5),
         across: Sequence[float] = (-1.6, -0.8, 0.0, 0.8, 1.6),
+        own_features: bool = False,
+        class_biases: int = 0,
     ) -> None:
         super().__init__()
         self.reduce = nn.Conv2d(in_channels, read_channels, 1)
@@ -43,11 +48,14 @@ class LineRefiner(nn.Module):
         self.ends: Tensor
         self.register_buffer("ends", torch.tensor(ENDS).view(8, 1), persistent=False)
         self.hidden = nn.Sequential(
-            nn.Linear(len(points) * read_channels + 4, hidden_channels),
+            nn.Linear(
+                len(points) * read_channels + 4 + own_features * in_channels, hidden_channels
+            ),
             nn.ReLU(inplace=True),
             nn.Linear(hidden_channels, hidden_channels),
             nn.ReLU(inplace=True),
         )
+        self.own_features, self.class_bias = own_features, class_bias(class_biases, hidden_channels)
         self.output = nn.Linear(hidden_channels, 8 + 1)
         nn.init.normal_(self.output.weight, std=0.01)
         nn.init.zeros_(self.output.bias)
@@ -63,8 +71,9 @@ class LineRefiner(nn.Module):
             x, y = (frame[..., axis] @ self.points.T for axis in range(2))
             lengths = lines.lengths + 1e-3
             shape = [lengths.log() - 1, 2 * lines.halves[:, 0] / lengths[:, :1]]
-            inputs = torch.cat([_read(maps.float(), cells.image, x, y), *shape], dim=1)
-            outputs = self.output(self.hidden(inputs))
+            own = [patches(features, cells, 1).float()] if self.own_features else []
+            inputs = torch.cat([_read(maps.float(), cells.image, x, y), *shape, *own], dim=1)
+            outputs = self.output(through(self.hidden, inputs, self.class_bias, cells))
             along = (self.ends + STEP * outputs[:, :8].T).reshape(
                 4, 2, outputs.shape[0]
             )  # in half-lines

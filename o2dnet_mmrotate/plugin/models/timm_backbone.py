@@ -56,10 +56,17 @@ class TimmBackbone(BaseModule):
                 f"none between min_stride={min_stride} and max_stride={max_stride}"
             )
         self.trunk = self._create(pretrained=False)
-        frozen = [level for level in levels.get_dicts() if level["reduction"] <= frozen_stride]
-        self.frozen = _names_through(self.trunk, frozen[-1]["module"]) if frozen else []
+        self.level_modules = {level["reduction"]: level["module"] for level in levels.get_dicts()}
+        self.frozen: list[str] = []
+        self.freeze(frozen_stride)
+
+    def freeze(self, stride: int) -> None:
+        """Stop training the layers up to the level of this stride, and their batch norms."""
+        modules = [name for reduction, name in self.level_modules.items() if reduction <= stride]
+        names = _names_through(self.trunk, modules[-1]) if modules else []
+        self.frozen = max(self.frozen, names, key=len)
         for name in self.frozen:
-            self.trunk.get_submodule(name).requires_grad_(False)
+            self.trunk.get_submodule(name).requires_grad_(False).eval()
 
     def _create(self, *, pretrained: bool) -> nn.Module:
         trunk = timm.create_model(

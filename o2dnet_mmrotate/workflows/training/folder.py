@@ -4,35 +4,53 @@ from __future__ import annotations
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+
+from isal import isal_zlib
 
 from ...core.errors import InputError
 from ...core.files import check_writable, write_text
 from ...formats.discovery.folders import TRAINING_RUN
-from ...formats.records import Sample
+from ...sampling.training_set import TrainingSet
 
-MODEL, CONFIG, REPORT, DATA, LOG = "model.pth", "config.py", "report.html", "data", "log"
-EXPORTED = "model.onnx"
+MODEL, EXPORTED, START, CONFIG = "model.pth", "model.onnx", "start.pth", "config.py"
+REPORT, VALIDATED, LOG = "report.html", "validation.txt", "log"
 
 
-def fingerprint(samples: Sequence[Sample], classes: Sequence[str], options: dict) -> str:
-    digest = hashlib.sha256(repr([classes, options]).encode())
-    for sample in samples:
-        assert sample.image and sample.labels is not None
-        digest.update(repr([sample.name, sample.image.stat().st_size]).encode())
-        for column in vars(sample.labels).values():
+def fingerprint(data: TrainingSet, options: dict) -> str:
+    """Changes with the options, the labels, and any byte of an image."""
+    digest = hashlib.sha256(repr([data.classes, options, len(data.train)]).encode())
+    for image in [*data.train, *data.val]:
+        digest.update(repr([image.name, image.part, _checksum(image.path)]).encode())
+        for column in vars(image.labels).values():
             digest.update(column.tobytes())
     return digest.hexdigest()
 
 
-def claim(out: Path, run: str) -> bool:
-    """Whether ``out`` holds this run's progress. If not, it is made ready to start in."""
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        for chunk in iter(partial(file.read, 2**22), b""):
+            checksum = isal_zlib.crc32(chunk, checksum)
+    return checksum
+
+
+@contextmanager
+def claim(out: Path, run: str, say: Callable[[str], None]) -> Iterator[None]:
+    if _claim(out, run):
+        say(f"going on with the unfinished run in {out}")
+    yield
+
+
+def _claim(out: Path, run: str) -> bool:
     mark = out / TRAINING_RUN
     if (out / MODEL).exists():
         raise InputError(f"{out}: holds a finished model; give another --out")
     if not mark.exists():
-        ours = (CONFIG, REPORT, EXPORTED, DATA, LOG)
+        ours = (CONFIG, REPORT, EXPORTED, START, VALIDATED, LOG)
         if taken := [name for name in ours if (out / name).exists()]:
             raise InputError(f"{out / taken[0]}: is in the way; give another --out")
     elif any((out / LOG).glob("*.pth")) and mark.read_text():
@@ -42,7 +60,7 @@ def claim(out: Path, run: str) -> bool:
             f"{out}: holds an unfinished run with other data or options; "
             "repeat its command to finish it, or give another --out"
         )
-    for folder in (DATA, LOG):
+    for folder in (LOG,):
         shutil.rmtree(out / folder, ignore_errors=True)
     check_writable(out / MODEL)
     write_text(mark, run)

@@ -3,160 +3,201 @@
 from __future__ import annotations
 
 import math
-import random
-import time
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from ...core.objects import PLAIN, Detections, Labels
+from ...core.errors import InputError
+from ...core.files import write_text
+from ...core.objects import PLAIN
 from ...detector import Detector
-from ...formats.imagery_file import write_imagery
-from ...formats.labels.dota import write_class_list
 from ...formats.reading import read_labelled_set
-from ...formats.records import LabelledSet
-from ...rasters.raster import read_image
 from ...reports.page import write_report
-from ...scenes.tiling import as_shown
-from ...scoring.analysis import analyse, label_offset
+from ...sampling.images import LabelledImage, are_horizontal
+from ...sampling.training_set import TrainingSet
+from ...scoring.analysis import Analysis, analyse
 from ...scoring.dota import DotaScores
 from ..progress import progress
-from .blocks import cut_blocks, cut_validation, with_fewer_empty, write_blocks
-from .folder import CONFIG, DATA, EXPORTED, LOG, MODEL, REPORT, claim, fingerprint
-from .plan import Plan, make_plan
+from . import validation
+from .advice import scarce_classes, weak_classes
+from .folder import CONFIG, EXPORTED, LOG, MODEL, REPORT, START, VALIDATED, claim, fingerprint
 
-MIN_BLOCK = 512  # pixels
-# Shares of the time given.
-STAGING_SHARE, SCORING_SHARE = 0.25, 0.1
-SCORED_PIXELS_A_SECOND = 1.5e6  # on a slow CPU
-CLOSING_SECONDS = 11
+VAL_SHARE = 0.1
+MOST_FOR_VALIDATION, LEAST_FOR_VALIDATION = 0.2, 10  # a share of the time given, and seconds
+CLOSING_SECONDS = 6  # for exporting, the report and leaving
 SAVE_SECONDS = 30  # the most that a kill can cost
+Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
 class Options:
+    """The options of ``o2dnet train``."""
+
     minutes: float = 30
     steps: int | None = None  # in place of the minutes, so that the clock decides nothing
     seed: int = 0
     model: str = "tiny"  # a network's name, or an earlier model to fine-tune
     bands: Sequence[int] | None = None
     upright: bool = False
+    orient: bool = False
     pretrained: bool = True
+    classes: Sequence[str] | None = None
+    labels: str | None = None
+    only: Sequence[str] = ()
 
     @property
     def seconds(self) -> float:
+        """The time for the whole job."""
         return math.inf if self.steps else 60 * self.minutes
 
 
 def train(
-    data: LabelledSet, out: Path, options: Options, started: float, say: Callable[[str], None]
+    roots: Sequence[Path], out: Path, options: Options, started: float, say: Say
 ) -> DotaScores | None:
-    """``started`` is when the clock began, by ``time.monotonic``. Gives the validation scores."""
-    from ...plugin.engine import budget, fitting
-    from ...plugin.engine.checkpoints import open_checkpoint, save_model
-    from ...plugin.engine.export import write_onnx
+    """Train on the data sets and write the model to ``out``. Gives the validation scores, if any.
 
-    start = fitting.starting_point(options.model, data.classes, pretrained=options.pretrained)
-    plan, val_pixels = _stage(data, out, options, start.stride, say)
-    recipe = fitting.Recipe(
-        data_root=out / DATA,
-        crop=plan.crop,
-        deep=plan.has_long_objects,
-        squares=plan.has_squares,
-        turn_share=plan.turn_share,
-        upright=options.upright or data.format == "icdar",
-        overlap=plan.overlap,
-        validate=val_pixels > 0,
+    ``started`` is when the clock began, by ``time.monotonic``. ``say`` gets notes for the user.
+    """
+    data, is_text = _read(roots, out, options, say)
+    from ...plugin.engine import budget, fitting
+
+    imagery = data.fitted_imagery(options.bands)
+    run = fitting.Run(
+        fitting.starting_point(options.model, pretrained=options.pretrained),
+        data,
+        imagery,
+        reading=_dataset_options(roots, options),
+        mosaic={"upright": options.upright or is_text, "orient": options.orient},
         seed=options.seed,
     )
-    scoring_seconds = min(SCORING_SHARE * options.seconds, val_pixels / SCORED_PIXELS_A_SECOND)
-    allowance = budget.time_budget(started + options.seconds - scoring_seconds - CLOSING_SECONDS)
-    if options.steps:
-        allowance, scoring_seconds = budget.steps_budget(options.steps), math.inf
-    with progress(None, "%", 100) as bar:
+    say(
+        f"{sum(len(image.objects) for image in data.train):,} objects to learn, at scale "
+        + " and ".join(f"{run.plan.scale * factor:.2g}" for factor in run.plan.levels.factors)
+        + f"; {len(data.train):,} images to train on, {len(data.val):,} to validate on"
+    )
+    identity = fingerprint(data, asdict(replace(options, minutes=0)))  # time may differ on resuming
+    with claim(out, identity, say):
+        with progress(None, "%", 100) as bar:
 
-        def report(step: int, done: float, loss: float) -> None:
-            bar.set_postfix_str(f"step {step}, loss {loss:.2f}", refresh=False)
-            bar.update(int(100 * done) - bar.n)
+            def report(step: int, done: float, loss: float) -> None:
+                bar.set_postfix_str(f"step {step}, loss {loss:.2f}", refresh=False)
+                bar.update(int(100 * done) - bar.n)
 
-        hook = budget.BudgetHook(allowance, report, min(options.seconds / 20, SAVE_SECONDS))
-        trained = fitting.fit(start, recipe, out / CONFIG, out / LOG, hook)
+            save_every = min(options.seconds / 20, SAVE_SECONDS)
+            hook = budget.BudgetHook(budget.steps_budget(options.steps or 1), report, save_every)
+            run.prepare(out / LOG, out / START, hook)
+            scored = data.val
+            if not options.steps:
+                scored, reserve = _within_time(run, data, imagery, options.seconds, say)
+                hook.budget = budget.time_budget(started + options.seconds - reserve)
+            trained = run.fit(out / CONFIG)
+        analysis = _finish(
+            trained, scored, out, as_hulls=options.orient or not are_horizontal(data.train)
+        )
+    if analysis is None:
+        say("no images could be spared for validation, so there is no score and no report")
+        return None
+    for line in weak_classes(data, analysis, run.plan.scale, run.runner.iter):
+        say(line)
+    return analysis.scores
+
+
+def _read(roots: Sequence[Path], out: Path, options: Options, say: Say) -> tuple[TrainingSet, bool]:
+    """The data, and whether it is text."""
+    if options.orient and options.upright:
+        raise InputError("--orient learns by turning the images, which --upright forbids")
+    if out.resolve() in map(Path.resolve, roots):
+        raise InputError(f"{out}: is the data set itself; give a new folder")
+    sets = [
+        read_labelled_set(
+            root, classes=options.classes, label_folder=options.labels, splits=("train", "val")
+        )
+        for root in roots
+    ]
+    for problem in (problem for each in sets for problem in each.problems):
+        say(problem)
+    data = TrainingSet.of(sets, VAL_SHARE, options.only)
+    if not any(len(image.objects) for image in data.train):
+        raise InputError("the training images have no labelled object")
+    for line in [*data.notes, *scarce_classes(data)]:
+        say(line)
+    if are_horizontal(data.train) and not (options.orient or options.upright):
+        say("the labels are horizontal, and so the boxes will be; --orient learns oriented ones")
+    return data, any(each.format == "icdar" for each in sets)
+
+
+def _dataset_options(roots: Sequence[Path], options: Options) -> dict[str, Any]:
+    """``OrientedDataset``'s options that read the same data."""
+    paths = [str(root.absolute()) for root in roots]
+    return {
+        "data_root": paths if len(paths) > 1 else paths[0],
+        "val_share": VAL_SHARE,
+        "label_folder": options.labels,
+        "only": list(options.only),
+        **({"metainfo": {"classes": list(options.classes)}} if options.classes else {}),
+    }
+
+
+def _within_time(
+    run: Any, data: TrainingSet, imagery: Any, seconds: float, say: Say
+) -> tuple[list[LabelledImage], float]:
+    """The images to validate on, and the seconds to keep for that and for closing."""
+    pace = run.seconds_a_pixel()
+    costs = [validation.seconds_for(image, imagery, run.plan, pace) for image in data.val]
+    allowed = max(MOST_FOR_VALIDATION * seconds, LEAST_FOR_VALIDATION)
+    chosen = validation.affordable(costs, allowed)
+    if len(chosen) < len(costs):
+        say(f"there is time to validate on {len(chosen):,} of those; {VALIDATED} will list them")
+    return [data.val[index] for index in chosen], CLOSING_SECONDS + sum(costs[i] for i in chosen)
+
+
+def _finish(
+    trained: Path, images: Sequence[LabelledImage], out: Path, *, as_hulls: bool
+) -> Analysis | None:
+    """Validate, choose the thresholds, and write the report and the models."""
+    from ...plugin.engine.checkpoints import open_checkpoint, save_model
+    from ...plugin.engine.export import write_onnx
+    from ...plugin.engine.network import has_gpu
 
     model, settings = open_checkpoint(trained)
-    truth, found, images = _validate(Detector.load(trained), out / DATA, scoring_seconds)
-    scores = None
-    if any((labels.difficulty == PLAIN).any() for labels in truth.values()):
-        offset = label_offset(truth, found)
-        found = {name: part.with_corners(part.corners + offset) for name, part in found.items()}
-        analysis = analyse(truth, found, data.classes)
-        if analysis.scores.mean("ap50_area") > 0:  # with no hit, every threshold is as bad
-            settings = replace(
-                settings, min_score=analysis.min_score, offset=tuple(offset.tolist())
-            )
-        title = (
-            "Validation" if recipe.validate else "Training images (none to spare for validation)"
+    analysis = None
+    if any((image.labels.difficulty == PLAIN).any() for image in images):
+        with tempfile.TemporaryDirectory() as folder:
+            if not has_gpu():
+                write_onnx(model, settings, Path(folder, EXPORTED))
+            detector = Detector.load(trained if has_gpu() else Path(folder, EXPORTED))
+        named = validation.named(images)
+        analysis = analyse(
+            *validation.detect_on(detector, named, as_hulls=as_hulls), settings.classes
         )
-        write_report(out / REPORT, title, analysis, images, tiles=False)
-        scores = analysis.scores
+        if analysis.scores.mean("ap50_area") > 0:  # with no hit, every threshold is as bad
+            own = tuple(analysis.class_min_scores.tolist())
+            settings = replace(settings, min_score=analysis.min_score, class_min_scores=own)
+        paths = {name: image.path for name, image in named.items()}
+        write_report(
+            out / REPORT,
+            "Validation",
+            analysis,
+            paths,
+            tiles=False,
+            notes=_how_scored(images, as_hulls),
+        )
+        write_text(out / VALIDATED, "".join(f"{name}\n" for name in named))
     write_onnx(model, settings, out / EXPORTED)
     save_model(out / MODEL, model.state_dict(), settings)  # last, as it marks the run finished
     trained.unlink()
-    return scores
+    return analysis
 
 
-def _stage(
-    data: LabelledSet, out: Path, options: Options, stride: int, say: Callable[[str], None]
-) -> tuple[Plan, int]:
-    """Write the blocks to train and validate on. Gives the plan, and validation's pixel count."""
-    given = {
-        split: [
-            item for item in data.splits.get(split, []) if item.image and item.labels is not None
-        ]
-        for split in ("train", "val")
-    }
-    plan = make_plan(given["train"], options.bands, stride)
-    side = max(MIN_BLOCK, round(4 * plan.long_length))
-    train, val = (cut_blocks(samples, plan.imagery, side) for samples in given.values())
-    if not val:
-        train, val = cut_validation(train)
-    train = with_fewer_empty(train)
-    say(
-        f"{plan.objects:,} objects to learn; scale {plan.imagery.scale:g}, "
-        f"crops of {plan.crop} px; {len(train):,} images to train on, {len(val):,} to validate on"
-    )
-    val_pixels = sum(block.tile.width * block.tile.height for block in val)
-    wishes = asdict(replace(options, minutes=0))  # a run may go on with more time, or less
-    if claim(out, fingerprint([*given["train"], *given["val"]], data.classes, wishes)):
-        say(f"going on with the unfinished run in {out}")
-        return plan, val_pixels
-    budget = STAGING_SHARE * options.seconds
-    for split, blocks, share in (("train", train, 0.85), ("val", val, 0.15)):
-        if blocks and (
-            late := write_blocks(
-                blocks, out / DATA / split, plan.imagery, data.classes, share * budget
-            )
-        ):
-            say(f"no time to read {late:,} of the {split} images; give more --minutes")
-    write_class_list(out / DATA, data.classes)
-    write_imagery(out / DATA, plan.imagery)
-    return plan, val_pixels
-
-
-def _validate(
-    detector: Detector, data_root: Path, seconds: float
-) -> tuple[dict[str, Labels], dict[str, Detections], dict[str, Path]]:
-    """Labels, detections and paths of as many validation images as the time allows."""
-    splits = read_labelled_set(data_root).splits
-    samples = splits.get("val") or splits["train"]
-    deadline = time.monotonic() + max(1.5 * seconds, 2)
-    truth, found, images = {}, {}, {}
-    for sample in random.Random(0).sample(samples, len(samples)):
-        assert sample.image and sample.labels is not None
-        pixels: np.ndarray = read_image(sample.image)
-        truth[sample.name] = as_shown(sample.labels, (pixels.shape[1], pixels.shape[0]))
-        found[sample.name], images[sample.name] = detector.detect_tile(pixels), sample.image
-        if time.monotonic() > deadline:
-            break
-    return truth, found, images
+def _how_scored(images: Sequence[LabelledImage], as_hulls: bool) -> list[str]:
+    notes = []
+    if as_hulls and (count := sum(image.horizontal for image in images)):
+        notes.append(
+            f"{count:,} of the {len(images):,} images have horizontal labels. There, each oriented "
+            "detection is scored by its hull, the horizontal box round it; its angle is not scored."
+        )
+    if count := sum(image.part is not None for image in images):
+        notes.append(f"Of {count:,} of the images only a strip is scored; the rest was trained on.")
+    return notes

@@ -1,0 +1,97 @@
+"""Choose the scale and the levels from the sizes of each class."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import FloatArray, IntArray
+from ..core.errors import InputError
+from ..core.levels import BLEND, MAX_LEVELS, Levels, extent
+from ..core.middle_lines import MiddleLines
+from ..core.objects import Labels
+from ..scenes.tiling import MIN_SCALE
+
+# Sizes are in the pixels of a network with cells of 8.
+USUAL_SIZE = 22.5  # the side of a square of a class's median area, for objects of 20 px
+SIZE_EXPONENT = 0.3  # larger objects keep some of their extra detail
+MIN_WIDTH = 7  # of thin objects: neighbours then fall in different cells
+HANDOVER = 96
+MAX_ENLARGEMENT = 4.0
+NATIVE = 1.15  # a scale within this factor of 1 is not worth resampling for
+LEVEL_RATIOS = (2, 3)  # the least and most between levels; at 3, each costs a ninth of the last
+SLIVER = 2  # pixels; thinner labels are the cut ends of objects, and say nothing of sizes
+SURE_COUNT = 20  # a class with fewer objects counts for less
+OUTLYING = 0.02  # the share of objects, each class counting alike, that the levels may not suit
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How images are shown to a network: at ``scale``, and at each level below that."""
+
+    scale: float
+    levels: Levels
+    crop: int  # the side of a mosaic that holds long objects whole
+    overlap: int  # of tiles at detection time, so that nearly every object is whole in one
+
+
+def make_plan(
+    objects: Labels,
+    stride: int,
+    *,
+    scale: float | None = None,
+    factors: Sequence[float] | None = None,
+) -> Plan:
+    """Plan for a network with cells of ``stride`` pixels. What is given is kept."""
+    if not len(objects):
+        raise InputError("the training images have no labelled object")
+    sides = np.sort(MiddleLines.from_corners(objects.corners).lengths, axis=1)
+    real = sides[:, 0] >= min(SLIVER, np.median(sides[:, 0]))
+    objects, (widths, lengths) = objects[real], sides[real].T
+    counts = np.bincount(objects.labels)[objects.labels]
+    weights = 1 / np.maximum(counts, SURE_COUNT)
+
+    enlargement = (stride / 8) ** 0.5  # finer cells do with smaller objects, but cost more a pixel
+    scale = scale or _scale(widths, lengths, objects.labels, weights, enlargement)
+    extents, handover = scale * extent(objects.corners), round(HANDOVER * enlargement)
+    usual = [np.median(extents[objects.labels == label]) for label in np.unique(objects.labels)]
+    largest = max(_quantile(extents, weights, 1 - OUTLYING), *usual)
+    levels = Levels(factors or _factors(largest / handover / BLEND), handover)
+    seen = scale * lengths * np.array(levels.factors)[levels.level_of(extents / BLEND)]
+    long = _quantile(seen, weights, 0.95)
+    crop, overlap = 32 * np.ceil(np.array([1.5, 1.25]) * long / 32)
+    return Plan(scale, levels, int(np.clip(crop, 256, 448)), int(np.clip(overlap, 96, 448)))
+
+
+def _scale(
+    widths: FloatArray, lengths: FloatArray, labels: IntArray, weights: FloatArray, gain: float
+) -> float:
+    """The scale that the smallest classes need. Coarser levels serve the rest."""
+    classes, wanted = np.unique(labels), []
+    for label in classes:
+        own = labels == label
+        size = np.median(np.sqrt(widths[own] * lengths[own]))
+        usual = USUAL_SIZE * (size / 20) ** SIZE_EXPONENT / size
+        wanted.append(max(usual, MIN_WIDTH / np.percentile(widths[own], 10)))
+    say = np.bincount(labels, weights)[classes].astype(np.float64)
+    scale = gain * _quantile(np.array(wanted), say, 0.9)
+    if 1 / NATIVE < scale < NATIVE:
+        return 1.0
+    return float(f"{np.clip(scale, MIN_SCALE, MAX_ENLARGEMENT):.2g}")
+
+
+def _factors(excess: float) -> list[float]:
+    """Levels for objects that are up to ``excess`` times too large for the finest."""
+    if excess <= 1:
+        return [1.0]
+    coarser = min(int(np.ceil(np.log(excess) / np.log(LEVEL_RATIOS[1]))), MAX_LEVELS - 1)
+    ratio = LEVEL_RATIOS[0] if excess <= LEVEL_RATIOS[0] else LEVEL_RATIOS[1]
+    return [float(f"{ratio**-level:.6g}") for level in range(coarser + 1)]
+
+
+def _quantile(values: FloatArray, weights: FloatArray, share: float) -> float:
+    order = np.argsort(values)
+    reached = weights[order].cumsum()
+    return float(values[order[np.searchsorted(reached, share * reached[-1])]])
