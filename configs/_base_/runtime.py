@@ -41,12 +41,13 @@ model = dict(
 )
 
 # Steps that every pipeline shares. The metrics read a sample's labels from `instances`.
-load_image = dict(type="LoadRaster")
+# The stock inferencer looks for this loader by name. OrientedDataset reads with LoadRaster instead.
+load_image = dict(type="LoadImageFromFile")
 load_labels = dict(type="mmdet.LoadAnnotations", with_bbox=True, box_type="qbox")
 # Upstream's mmdet would otherwise demand keys that only some pipelines give.
 pack_train = dict(type="mmdet.PackDetInputs", meta_keys=("img_path", "ori_shape", "img_shape"))
 pack_test = dict(
-    type="mmdet.PackDetInputs",
+    type="PackTestInputs",
     meta_keys=(
         "img_id", "img_path", "ori_shape", "img_shape", "scale_factor", "instances", "labelled",
         "ground_scale",

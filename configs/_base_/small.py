@@ -44,8 +44,9 @@ train_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=train
 val_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
 test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline, split="test"))
 
+bfloat16 = True  # where the device has it
 optim_wrapper = dict(
-    type="Bfloat16OptimWrapper",
+    type="OptimWrapper",
     constructor="MuonConstructor",
     paramwise_cfg=dict(backbone_lr_mult=0.3),
     optimizer=dict(type="MuonAdamW", lr=2.5e-3, weight_decay=0.05, foreach=True),

@@ -102,12 +102,11 @@ class MiddleLines:
         xp = array_namespace(self.centre)
         longer = self.longer_first().halves[:, 0]
         width = 2 * length(longer)
-        height = self.area / xp.clip(width, min=1e-12)
+        height = self.area / width.clip(min=1e-12)
         angle = (xp.atan2(longer[:, 1], longer[:, 0]) + math.pi / 2) % math.pi - math.pi / 2
         return xp.concat([self.centre, xp.stack([width, height, angle], axis=1)], axis=1)
 
     def _swapped(self, where: Array) -> MiddleLines:
         xp = array_namespace(self.centre)
-        return MiddleLines(
-            self.centre, xp.where(where[:, None, None], self.halves[:, [1, 0]], self.halves)
-        )
+        swapped = xp.stack([self.halves[:, 1], self.halves[:, 0]], axis=1)
+        return MiddleLines(self.centre, xp.where(where[:, None, None], swapped, self.halves))

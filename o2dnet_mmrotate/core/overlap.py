@@ -40,15 +40,15 @@ def shared_area(one: Array, other: Array) -> Array:
     fx, fy, f_slope, f_left, f_right, f_sign = (row[:, None] for row in _sides(one - origin))
     gx, gy, g_slope, g_left, g_right, g_sign = _sides(other - origin)
     left = xp.maximum(f_left, g_left)
-    width = xp.clip(xp.minimum(f_right, g_right) - left, min=0)
+    width = (xp.minimum(f_right, g_right) - left).clip(min=0)
     start = fy + f_slope * (left - fx) - gy - g_slope * (left - gx)
     end = start + (f_slope - g_slope) * width
     # Twice the mean of |f − g|, which is less where the edges cross.
     span = abs(start) + abs(end)
-    gap = span + 2 * xp.clip(start * end, max=0) / xp.clip(span, min=1e-30)
+    gap = span + 2 * (start * end).clip(max=0) / span.clip(min=1e-30)
     total = xp.sum(f_sign * g_sign * width * gap, axis=(0, 1)) / -4
     total = total * xp.sign(signed_area(one) * signed_area(other))
-    return xp.minimum(xp.clip(total, min=0), xp.minimum(area(one), area(other)))
+    return xp.minimum(total.clip(min=0), xp.minimum(area(one), area(other)))
 
 
 def paired_iou(one: Array, other: Array) -> Array:
@@ -81,7 +81,7 @@ def find_overlaps(
 
 
 def _iou(shared: Array, both_areas: Array) -> Array:
-    return shared / array_namespace(shared).clip(both_areas - shared, min=1e-30)
+    return shared / (both_areas - shared).clip(min=1e-30)
 
 
 def _sides(corners: Array) -> tuple[Array, ...]:
@@ -93,6 +93,6 @@ def _sides(corners: Array) -> tuple[Array, ...]:
         for values in (corners, steps)
         for axis in range(2)
     )
-    next_x = x[[1, 2, 3, 0]]
+    next_x = xp.roll(x, -1, axis=0)
     slope = dy / xp.where(dx == 0, xp.ones_like(dx), dx)  # an upright edge has no width
     return x, y, slope, xp.minimum(x, next_x), xp.maximum(x, next_x), xp.sign(dx)

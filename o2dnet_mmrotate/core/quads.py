@@ -28,7 +28,7 @@ def area(corners: Array) -> Array:
 
 def edges(corners: Array) -> Array:
     """The vector from each corner to the next, shape (N, 4, 2)."""
-    return corners[:, [1, 2, 3, 0]] - corners
+    return array_namespace(corners).roll(corners, -1, axis=1) - corners
 
 
 def is_crossed(corners: Array) -> Array:

@@ -176,7 +176,7 @@ def _labelled(
         corners=np.concatenate([corners[shows], hboxes_to_corners(windows[in_crop])]),
         labels=np.append(labels[shows], absent),
         ignored=np.append(ignored[shows], np.ones(len(absent), dtype=bool)),
-        background=np.repeat([0, UNLABELLED_WEIGHT], [shows.sum(), len(absent)]),
+        background=np.repeat([0, UNLABELLED_WEIGHT], [shows.sum(), len(absent)]).astype(np.float32),
         is_hull=np.array([each.is_hull for each in crops])[crop],
-        axes=np.array([each.axes for each in crops])[crop],
+        axes=np.array([each.axes for each in crops], dtype=np.float32)[crop],
     )

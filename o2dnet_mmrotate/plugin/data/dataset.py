@@ -24,11 +24,16 @@ from ...sampling.images import LabelledImage, are_horizontal, joined_classes, la
 from ...sampling.training_set import TrainingSet
 from ...scenes.tiling import scene_of
 from .mosaics import ObjectMosaic
+from .transforms import LoadRaster
+
+STOCK_LOADERS = [{"type": f"{scope}LoadImageFromFile"} for scope in ("", "mmdet.")]
 
 
 @DATASETS.register_module()
 class OrientedDataset(BaseDataset):
     """Images with quadrilateral labels. Classes come from ``metainfo``, or else from the data.
+
+    A plain ``LoadImageFromFile`` in its pipeline becomes ``LoadRaster``, as in detection.
 
     Args:
         data_root: The data set's folder, above its splits; or several, joined by class name.
@@ -73,7 +78,10 @@ class OrientedDataset(BaseDataset):
         if dota_version is not None:
             classes = dota_classes(str(dota_version))
             kwargs["metainfo"] = {"classes": classes, **(kwargs.get("metainfo") or {})}
-        super().__init__(data_root=str(self.roots[0]), **kwargs)
+        steps = [
+            LoadRaster() if step in STOCK_LOADERS else step for step in kwargs.pop("pipeline", [])
+        ]
+        super().__init__(data_root=str(self.roots[0]), pipeline=steps, **kwargs)
 
     @property
     def mosaic(self) -> ObjectMosaic | None:

@@ -7,12 +7,22 @@ from pathlib import Path
 import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
+from mmdet.datasets.transforms import PackDetInputs
 from mmrotate.registry import TRANSFORMS
 from mmrotate.structures.bbox import QuadriBoxes
 
 from ...core.quads import boxes_to_corners
 from ...core.windows import labels_in_window
 from ...rasters.raster import Raster
+
+LONE_IMAGE = {
+    "img_id": 0,
+    "img_path": None,
+    "scale_factor": (1.0, 1.0),
+    "ground_scale": 1.0,
+    "instances": None,
+    "labelled": True,
+}
 
 
 @TRANSFORMS.register_module()
@@ -50,3 +60,11 @@ class TrimCutObjects(BaseTransform):
             gt_ignore_flags=(results["gt_ignore_flags"] | sliver)[shows],
         )
         return results
+
+
+@TRANSFORMS.register_module()
+class PackTestInputs(PackDetInputs):
+    """``PackDetInputs``, also for an image that comes from no data set, as in an inferencer."""
+
+    def transform(self, results: dict) -> dict:
+        return super().transform({**LONE_IMAGE, **results})

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import pickle
 import re
+import tarfile
 import warnings
 import zipfile
 from pathlib import Path
@@ -19,6 +21,8 @@ from ...runtime.settings import SETTINGS_KEY, ModelSettings
 
 # Options that name files or code to load. A checkpoint has its weights, and needs none of them.
 LOADING_OPTIONS = {"init_cfg", "_scope_", "backbone_checkpoint"}
+TRAINING_ONLY = {"assigner", "loss_intersection", "loss_line", "train_cfg", "test_cfg"}
+OLD_FORMAT = pickle.dumps(torch.serialization.MAGIC_NUMBER, protocol=2)  # as publish_model writes
 
 
 def read_checkpoint(path: Path) -> dict:
@@ -26,10 +30,7 @@ def read_checkpoint(path: Path) -> dict:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     try:
-        # Before 2.6, torch runs what a tar or TorchScript file holds, even with weights_only.
-        with path.open("rb") as file:
-            is_zip, names = file.read(4) == b"PK\x03\x04", zipfile.ZipFile(file).namelist()
-        if not is_zip or any(name.lower().endswith("constants.pkl") for name in names):
+        if not _is_plain_file(path):
             raise ValueError
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of pickle protocols that it goes on to refuse
@@ -38,6 +39,17 @@ def read_checkpoint(path: Path) -> dict:
         raise InputError(
             f"{path}: not an O²-DNet checkpoint: it is cut off, of another kind, or holds code"
         ) from None
+
+
+def _is_plain_file(path: Path) -> bool:
+    """Before 2.6, torch runs what a tar or TorchScript file holds, even with ``weights_only``."""
+    with path.open("rb") as file:
+        start = file.read(len(OLD_FORMAT))
+    if start == OLD_FORMAT:
+        return not tarfile.is_tarfile(path)
+    with zipfile.ZipFile(path) as archive:
+        scripted = any(name.lower().endswith("constants.pkl") for name in archive.namelist())
+    return start.startswith(b"PK\x03\x04") and not scripted
 
 
 def open_checkpoint(path: Path) -> tuple[torch.nn.Module, ModelSettings]:
@@ -53,11 +65,14 @@ def open_checkpoint(path: Path) -> tuple[torch.nn.Module, ModelSettings]:
     settings = ModelSettings.from_plain(plain, path)
     try:
         with DefaultScope.overwrite_default_scope("mmrotate"):
-            _check_harmless(network := without_loading(settings.network))
+            _check_plain(network := _without(without_loading(settings.network), TRAINING_ONLY))
             model = MODELS.build(network)
-        model.load_state_dict(weights)
+        # A loss may have weights of its own, which prediction does not need.
+        model.load_state_dict({key: item for key, item in weights.items() if ".loss_" not in key})
     except Exception as error:  # any component may object, in any way
-        raise InputError(f"{path}: cannot rebuild its network: {error!s:.300}") from None
+        unknown = re.search(r"(\S+) is not in the \S+ registry", str(error))
+        cause = unknown and f"{unknown[1]} is not registered; name its module with --import"
+        raise InputError(f"{path}: cannot rebuild its network: {cause or error!s:.300}") from None
     return model.eval(), settings
 
 
@@ -73,7 +88,15 @@ def save_weights(path: Path, weights: dict[str, torch.Tensor], **more: Any) -> N
     write_bytes(path, file.getvalue())
 
 
+def _without(network: dict, names: set[str]) -> dict:
+    kept = {key: item for key, item in network.items() if key not in names}
+    return (
+        {**kept, "bbox_head": _without(kept["bbox_head"], names)} if "bbox_head" in kept else kept
+    )
+
+
 def without_loading(value: Any) -> Any:
+    """A config's model as plain data, without the options that would load a file."""
     if isinstance(value, dict):
         return {
             key: without_loading(item)
@@ -85,7 +108,15 @@ def without_loading(value: Any) -> Any:
     return value.__name__ if isinstance(value, type) else value
 
 
-def _check_harmless(value: Any) -> None:
+def check_harmless(network: dict, source: Path) -> None:
+    """Refuse a stored network, with its losses, that names anything but registered components."""
+    try:
+        _check_plain(network)
+    except ValueError as error:
+        raise InputError(f"{source}: cannot rebuild its network: {error}") from None
+
+
+def _check_plain(value: Any) -> None:
     """MMEngine calls any dotted ``type``, such as ``os.system``; and some components run a file."""
     if isinstance(value, str) and (not re.fullmatch(r"[\w.+-]*", value) or Path(value).is_file()):
         raise ValueError(f"{value!r} is not a plain name")
@@ -95,4 +126,4 @@ def _check_harmless(value: Any) -> None:
             raise ValueError(f"{value['type']!r} is not a registered component")
         value = list(value.values())
     for item in value if isinstance(value, list) else []:
-        _check_harmless(item)
+        _check_plain(item)

@@ -23,7 +23,7 @@ from ...sampling.plan import Plan
 from ...sampling.training_set import TrainingSet
 from ...shipped import checkpoint_path, config_path
 from .budget import PROGRESS, BudgetHook, runner_on_budget
-from .checkpoints import open_checkpoint, save_model
+from .checkpoints import check_harmless, open_checkpoint, save_model, without_loading
 
 # A recipe, and changes to its model; or the config whose model to take.
 NETWORKS: dict[str, tuple[str, dict[str, Any] | str]] = {
@@ -84,8 +84,9 @@ def starting_point(model: str, *, pretrained: bool) -> Start:
     head: Any = earlier.bbox_head
     config = _recipe("_base_/tiny" if head.stride >= 8 else "_base_/small")
     todays = {key: config.model.bbox_head[key] for key in TRAINING_OPTIONS}
-    config.model = settings.network
+    config.model = without_loading(settings.network)
     config.model.bbox_head.update(todays)
+    check_harmless(config.model.to_dict(), path)
     config.train_dataloader.dataset.pipeline[0].stride = head.stride
     if config.model.backbone.type == "TimmBackbone":
         config.model.backbone.pretrained = False

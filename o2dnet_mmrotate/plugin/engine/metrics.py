@@ -55,7 +55,7 @@ class ImageMetric(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
-            if "instances" not in sample:
+            if sample.get("instances") is None:
                 raise InputError("add 'instances' to the meta_keys of the test PackDetInputs")
             height, width = sample["ori_shape"][:2]
             found = to_detections(sample["pred_instances"], self.classes)

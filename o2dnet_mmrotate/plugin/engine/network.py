@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from mmdet.structures import DetDataSample
+from torch import Tensor
 
 from ...core.arrays import Pixels
 from ...core.errors import InputError
 from ...core.objects import Detections
 from ...runtime.devices import default_device
-from ..models.decoders import to_detections
+from ..models.detector import detect_once
 from .checkpoints import open_checkpoint
 
 
@@ -31,11 +32,14 @@ class TorchNetwork:
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"cannot use device {device!r}: {error}") from None
 
+    def normalised(self, pixels: Pixels) -> Tensor:
+        """(1, 3, H, W) on the device, as the network was trained to see it."""
+        bgr = np.ascontiguousarray(pixels.transpose(2, 0, 1)[::-1])  # as MM pipelines give it
+        preprocessor: Any = self.model.data_preprocessor
+        padded = preprocessor({"inputs": [torch.from_numpy(bgr)]})["inputs"]
+        return padded[..., : pixels.shape[0], : pixels.shape[1]]
+
     @torch.inference_mode()
     def __call__(self, pixels: Pixels, scale: float) -> Detections:
-        bgr = np.ascontiguousarray(pixels.transpose(2, 0, 1)[::-1])  # as MM pipelines give it
-        meta = {"img_shape": pixels.shape[:2], "scale_factor": (scale, scale)}
-        batch = {"inputs": [torch.from_numpy(bgr)], "data_samples": [DetDataSample(metainfo=meta)]}
-        model: Any = self.model
-        (result,) = model.predict_once(*map(model.data_preprocessor(batch).get, batch))
-        return to_detections(result.pred_instances.to_dict(), self.settings.classes)
+        found = detect_once(self.model, self.normalised(pixels))
+        return replace(found, classes=self.settings.classes, corners=found.corners / scale)

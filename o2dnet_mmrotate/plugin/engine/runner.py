@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.dist import master_only
 from mmengine.registry import RUNNERS
@@ -73,6 +75,13 @@ class ResumableRunner(Runner):
             }
         return Runner.build_dataloader(dataloader, *more, **options)
 
+    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        """A config's ``bfloat16 = True`` gives way to ``--amp``, which needs the plain wrapper."""
+        plain = isinstance(optim_wrapper, dict) and optim_wrapper.get("type") == "OptimWrapper"
+        if plain and self.cfg.get("bfloat16"):
+            optim_wrapper = {**optim_wrapper, "type": "Bfloat16OptimWrapper"}
+        return super().build_optim_wrapper(optim_wrapper)
+
     def train_on(self, dataset: Any) -> None:
         """Use a data set that is already built, in place of the config's."""
         self._train_dataloader = {**self.cfg.to_dict()["train_dataloader"], "dataset": dataset}
@@ -116,6 +125,8 @@ class ResumableRunner(Runner):
         if "config" in read_checkpoint(Path(filename)).get("meta", {}):
             raise InputError(f"{filename}: is from before MMEngine, and cannot be resumed")
         super().resume(filename, **options)
+        np.random.seed([self.seed, self.iter])  # or the first steps' crops would come again
+        _skip_replay(self.train_loop)
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *more: Any, **options: Any) -> None:
@@ -123,3 +134,14 @@ class ResumableRunner(Runner):
             return super().save_checkpoint(out_dir, filename, *more, **options)
         with atomic(Path(out_dir, filename)) as partial:
             super().save_checkpoint(out_dir, partial.name, *more, **options)
+
+
+def _skip_replay(loop: Any) -> None:
+    """On resuming, upstream's loop loads every earlier batch again, only to drop it.
+
+    So it is given blanks, and each step fetches its own batch.
+    """
+    batches = getattr(loop, "dataloader_iterator", None)
+    if batches is not None and not hasattr(batches, "skip_iter"):  # the fork skips by itself
+        run_iter = loop.run_iter
+        loop.dataloader_iterator, loop.run_iter = repeat(None), lambda _: run_iter(next(batches))

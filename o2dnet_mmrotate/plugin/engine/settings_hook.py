@@ -18,6 +18,7 @@ from ...core.levels import Levels
 from ...rasters.raster import Imagery
 from ...runtime.settings import SETTINGS_KEY, ModelSettings, Sizing
 from ..data.mosaics import ObjectMosaic
+from ..models.detector import O2DNet
 from ..models.head import OFFSET_UNIT
 from .checkpoints import without_loading
 
@@ -80,7 +81,14 @@ class ModelSettingsHook(Hook):
         mosaic = mosaic_of(dataset)
         orient = mosaic is not None and mosaic.orient
         head.horizontal.fill_(dataset.metainfo.get("horizontal", False) and not orient)
-        model.set_pyramid(*((mosaic.plan.scale, mosaic.plan.levels) if mosaic else (0, Levels())))
+        scale, levels = (mosaic.plan.scale, mosaic.plan.levels) if mosaic else (0, Levels())
+        if isinstance(model, O2DNet):
+            model.set_pyramid(scale, levels)
+        elif len(levels) > 1 or (scale not in (0, 1) and sizing_of(runner.cfg) == Sizing()):
+            raise InputError(
+                "only O2DNet looks at an image at the mosaic's own scale and levels; use it, or "
+                "give ObjectMosaic levels=[1] and the scale of the test pipeline"
+            )
         if runner.iter == 0:
             offset = mosaic.plan.scale * np.array(mosaic.label_offset) if mosaic else np.zeros(2)
             head.label_offset.data.copy_(torch.from_numpy(offset / OFFSET_UNIT))

@@ -74,12 +74,13 @@ class Objects:
         table = np.zeros((len(image), 15))
         table[:, [10, 13]] = 1
         if parts := [*present.values()]:
-            boxes = torch.cat([get_box_tensor(own.bboxes) for own in parts]).float()
             names = ["labels", *(["is_hull", "axes", "background"] * ("is_hull" in parts[0]))]
-            columns = [boxes_to_corners(boxes) / grid.stride]
-            columns += [torch.cat([own.get(name) for own in parts]).float() for name in names]
-            known = torch.cat([column.reshape(len(image), -1) for column in columns], dim=1)
-            table[:, : known.shape[1]] = known.cpu().numpy()
+            columns = [torch.cat([get_box_tensor(own.bboxes) for own in parts])]
+            columns += [torch.cat([own.get(name) for own in parts]) for name in names]
+            known = torch.cat([column.reshape(len(image), -1).float() for column in columns], 1)
+            boxes, rest = np.split(known.cpu().numpy().astype(np.float64), [columns[0].shape[1]], 1)
+            table[:, :8] = boxes_to_corners(boxes).reshape(-1, 8) / grid.stride
+            table[:, 8 : 8 + rest.shape[1]] = rest
         if (highest := int(table[:, 8].max(initial=0))) >= grid.classes:
             raise ValueError(
                 f"a label has class index {highest}, but the head has num_classes={grid.classes}"

@@ -1,4 +1,4 @@
-"""The head's losses, from its outputs and the assigner's targets."""
+"""What the head's outputs are compared with, and how much each cell weighs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from ...core.overlap import paired_iou
 from .assigners import DriftTargets, Shapes
 from .grid import Cells
 from .hulls import Hulls
-from .line_loss import Hulled
 
 
 @dataclass(frozen=True)
@@ -29,12 +28,12 @@ class Truth:
         moved = (shapes.axes * shift).sum(2) - (cells.xy + 0.5)
         return cls(shapes.endpoints + moved[:, None], cells.label, shapes.is_hull)
 
-    def hulled(self, predicted: Tensor, hulls: Hulls) -> Hulled:
+    def hulled(self, predicted: Tensor, hulls: Hulls) -> Tensor:
         """The predictions, each as its hull where the label is one."""
         halves = MiddleLines.from_endpoints(self.offsets.detach()).halves
         axes = halves / length(halves).clamp(min=1e-6)[..., None]
         boxed = hulls.along(predicted, self.label, axes)
-        return Hulled(self.is_hull, torch.where(self.is_hull[:, None, None], boxed, predicted))
+        return torch.where(self.is_hull[:, None, None], boxed, predicted)
 
 
 def object_weights(targets: DriftTargets, classes: int, balance: float) -> Tensor:

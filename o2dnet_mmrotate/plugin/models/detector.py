@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 from mmdet.models.detectors import BaseDetector, SingleStageDetector
-from mmdet.structures import DetDataSample
 from mmengine.runner import CheckpointLoader
 from mmengine.structures import InstanceData
 from mmrotate.registry import MODELS
@@ -19,8 +18,10 @@ from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from ...core.errors import InputError
 from ...core.levels import MAX_LEVELS, Levels
+from ...core.objects import Detections
 from ...scenes.pyramid import join_levels
 from .decoders import to_detections
+from .head import finest
 
 Settings = dict[str, Any]
 PROBE_SIZE = 256  # pixels
@@ -39,6 +40,7 @@ class O2DNet(SingleStageDetector):
         neck: By default a ``TopDownNeck``, where the backbone gives maps of several strides.
         backbone_checkpoint: A detector's checkpoint, such as mmdet's CornerNet, whose backbone
             to start from. Every tensor must be in it.
+        train_cfg, test_cfg: For the head.
     """
 
     def __init__(
@@ -50,25 +52,23 @@ class O2DNet(SingleStageDetector):
         backbone_checkpoint: str | None = None,
         data_preprocessor: Settings | None = None,
         init_cfg: Settings | None = None,
-        train_cfg: None = None,  # MM tools pass these two; the head holds every setting
-        test_cfg: None = None,
+        train_cfg: Settings | None = None,
+        test_cfg: Settings | None = None,
     ) -> None:
         BaseDetector.__init__(self, data_preprocessor=data_preprocessor, init_cfg=init_cfg)
-        if train_cfg or test_cfg:
-            raise ValueError(
-                "O2DNet has no train_cfg or test_cfg; set bbox_head.assigner or bbox_head.decoder"
-            )
+        self.train_cfg, self.test_cfg = train_cfg, test_cfg
+        bbox_head = {**bbox_head, "train_cfg": train_cfg, "test_cfg": test_cfg}
         self.backbone_checkpoint = backbone_checkpoint
         self.backbone = MODELS.build(backbone)
         source = f"the backbone ({backbone['type']})"
         maps = _probe(self.backbone, torch.zeros(1, 3, PROBE_SIZE, PROBE_SIZE))
-        if neck is None and len(_finest(maps)) < len(maps):
+        if neck is None and len(finest(maps)) < len(maps):
             neck = {"type": "TopDownNeck"}
         if neck is not None:
             self.neck = MODELS.build(_fitted_neck(neck, maps, source))
             source = f"the neck ({neck['type']})"
             maps = _probe(self.neck, maps)
-        maps = _finest(maps)
+        maps = finest(maps)
         self._freeze_unused(maps)
         measured = {
             "in_channels": maps[-1].shape[1],
@@ -96,7 +96,7 @@ class O2DNet(SingleStageDetector):
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
         images = batch_inputs.contiguous(memory_format=self.memory_format)
-        return _finest(super().extract_feat(images))
+        return finest(super().extract_feat(images))
 
     def set_pyramid(self, scale: float, levels: Levels) -> None:
         """Make ``predict`` look at images at ``scale``, and at each level below it."""
@@ -107,17 +107,13 @@ class O2DNet(SingleStageDetector):
         """Each image at every level that the model was trained for, joined."""
         scale, handover, *factors = (float(f"{value:.6g}") for value in self.pyramid.tolist())
         if not scale:
-            return self.predict_once(batch_inputs, batch_data_samples, rescale)
+            return super().predict(batch_inputs, batch_data_samples, rescale)
         levels = Levels([factor for factor in factors if factor], handover)
         results = [
             self._predict_levels(image, sample.metainfo, scale, levels, rescale).to(image.device)
             for image, sample in zip(batch_inputs, batch_data_samples)
         ]
         return self.add_pred_to_datasample(batch_data_samples, results)
-
-    def predict_once(self, inputs: Tensor, samples: list, rescale: bool = True) -> list:
-        """One pass over the images as they are."""
-        return super().predict(inputs, samples, rescale)
 
     def _predict_levels(
         self, image: Tensor, meta: dict, scale: float, levels: Levels, rescale: bool
@@ -126,18 +122,14 @@ class O2DNet(SingleStageDetector):
         # A pipeline that resizes has chosen the finest scale itself.
         scale = scale * meta.get("ground_scale", 1) if (resized_xy == 1).all() else 1
         height, width = meta["img_shape"][:2]
-        head, preprocessor, by_level = self.bbox_head, self.data_preprocessor, []
+        head, by_level = self.bbox_head, []
         for factor in levels.factors:
             pixels = _resized(image[None, :, :height, :width], scale * factor)
-            sample = DetDataSample(metainfo={"img_shape": pixels.shape[2:]})
-            below, right = (-side % preprocessor.pad_size_divisor for side in pixels.shape[2:])
-            pixels = pad(pixels, [0, right, 0, below], value=preprocessor.pad_value)
-            (sample,) = self.predict_once(pixels, [sample], rescale=False)
-            found = to_detections(sample.pred_instances.to_dict(), ())
+            found = detect_once(self, pixels)
             by_level.append(found.with_corners(found.corners / factor + head.box_offset()))
         found = join_levels(by_level, levels, 1.0)
         found = found.with_corners(found.corners / scale / (resized_xy if rescale else 1))
-        return head.decoder.from_detections(found)
+        return head.above_threshold(head.decoder.from_detections(found))
 
     def _load_from_state_dict(
         self, state_dict: dict, prefix: str, *more: Any, **options: Any
@@ -160,6 +152,16 @@ class O2DNet(SingleStageDetector):
         if not any("Checkpoint" in node.name() for node in seen):
             for weight in weights:
                 weight.requires_grad_(id(weight) in reached)
+
+
+def detect_once(model: Any, image: Tensor) -> Detections:
+    """One pass of any detector that has a ``MiddleLineHead``, on (1, 3, H, W) as normalised."""
+    head, preprocessor = model.bbox_head, model.data_preprocessor
+    below, right = (-side % preprocessor.pad_size_divisor for side in image.shape[2:])
+    padded = pad(image, [0, right, 0, below], value=preprocessor.pad_value)
+    outputs = head(model.extract_feat(padded))
+    (found,) = head.predict_by_feat(*outputs, [{"img_shape": image.shape[2:]}], cfg={})
+    return to_detections(found.to_dict(), ())
 
 
 def _resized(images: Tensor, scale: float) -> Tensor:
@@ -189,12 +191,6 @@ def _probe(module: torch.nn.Module, inputs: Any) -> Sequence[Tensor]:
         maps = module(inputs)
     module.train()
     return (maps,) if isinstance(maps, Tensor) else maps
-
-
-def _finest(maps: Sequence[Tensor] | Tensor) -> tuple[Tensor, ...]:
-    levels = (maps,) if isinstance(maps, Tensor) else maps
-    width = max(level.shape[-1] for level in levels)
-    return tuple(level for level in levels if level.shape[-1] == width)
 
 
 def _fitted_neck(neck: Settings, maps: Sequence[Tensor], source: str) -> Settings:

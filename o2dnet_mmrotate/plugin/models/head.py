@@ -17,12 +17,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, max_pool2d
 
 from ...core.arrays import FloatArray
 from ...core.decoding import Votes
-from .assigners import DriftTargets
+from .assigners import DriftRegionAssigner, DriftTargets
 from .criterion import Truth, hardest_background, nearest_objects, object_weights, overlap
 from .grid import Cells, Grid
 from .hulls import Hulls
 from .layers import HeatmapLayers, LineLayers
-from .line_loss import nearest_order
+from .line_loss import nearest_order, rectangle
 from .refiner import LineRefiner
 
 Settings = dict[str, Any]
@@ -54,6 +54,8 @@ class MiddleLineHead(BaseDenseHead):
         learn_offset: Learn how far objects lie from their labels, which flips would mirror.
         foot_share: A cell whose heat is under this share of a neighbour's lies at the foot of a
             region, where its vote would weigh little, and is not read.
+        train_cfg: Its ``assigner`` is used if it gives drift regions. The rest is for anchors.
+        test_cfg: Detections under its ``score_thr`` are dropped. There is no NMS and no cap.
     """
 
     def __init__(
@@ -82,13 +84,16 @@ class MiddleLineHead(BaseDenseHead):
         decoder: Settings | None = None,
         loss_intersection: Settings | None = None,
         loss_line: Settings | None = None,
+        train_cfg: Settings | None = None,
+        test_cfg: Settings | None = None,
         init_cfg: Settings | None = None,
     ) -> None:
         super().__init__(init_cfg=init_cfg)
         if num_branches not in (1, 2):
             raise ValueError(f"num_branches must be 1 or 2, not {num_branches!r}")
         self.num_classes, self.num_branches = num_classes, num_branches
-        self.stride, self.num_stacks = stride, num_stacks
+        self.in_channels, self.stride, self.num_stacks = in_channels, stride, num_stacks
+        self.train_cfg, self.test_cfg = train_cfg, test_cfg or {}
         self.per_class_regression = per_class_regression
         self.balance_objects, self.foot_share = balance_objects, foot_share
         self.class_biases, self.crowd_balance = class_biases, crowd_balance
@@ -121,6 +126,11 @@ class MiddleLineHead(BaseDenseHead):
             self.label_offset = nn.Parameter(torch.zeros(2))
         else:
             self.register_buffer("label_offset", torch.zeros(2))
+        stock = (train_cfg or {}).get("assigner") or {}
+        kind = stock.get("type", "DriftRegionAssigner")
+        kind = TASK_UTILS.get(kind) if isinstance(kind, str) else kind
+        if isinstance(kind, type) and issubclass(kind, DriftRegionAssigner):
+            assigner = {**(assigner or {}), **stock}
         self.assigner = TASK_UTILS.build({"type": "DriftRegionAssigner", **(assigner or {})})
         self.decoder = TASK_UTILS.build({"type": "ConnectedComponentDecoder", **(decoder or {})})
         self.loss_intersection = MODELS.build(
@@ -130,6 +140,11 @@ class MiddleLineHead(BaseDenseHead):
 
     def forward(self, features: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """For each stack, logits (N, branches, classes, H, W) and the features to regress from."""
+        features = finest(features)[-self.num_stacks :]
+        if (channels := features[-1].shape[1]) != self.in_channels:
+            raise ValueError(
+                f"bbox_head.in_channels is {self.in_channels}, but the finest map has {channels}"
+            )
         flat = [layers(stack) for layers, stack in zip(self.heatmaps, features)]
         planes = (self.num_branches, self.num_classes)
         return [maps.view(-1, *planes, *maps.shape[2:]) for maps in flat], list(features)
@@ -161,6 +176,15 @@ class MiddleLineHead(BaseDenseHead):
             images, branches, classes, (height, width), self.stride, per_class, logits.device
         )
 
+    def _check_stride(self, logits: Tensor, batch_img_metas: list[dict]) -> None:
+        if shape := batch_img_metas[0].get("batch_input_shape"):
+            columns = logits.shape[-1]
+            if abs(shape[1] / self.stride - columns) >= max(1, columns / 4):
+                raise ValueError(
+                    f"bbox_head.stride is {self.stride}, "
+                    f"but the finest map has a stride of {round(shape[1] / columns)}"
+                )
+
     def loss_by_feat(
         self,
         logits: list[Tensor],
@@ -170,6 +194,7 @@ class MiddleLineHead(BaseDenseHead):
         batch_gt_instances_ignore: list[InstanceData | None] | None = None,
     ) -> dict[str, Tensor]:
         """Every term, averaged over the stacks."""
+        self._check_stride(logits[-1], batch_img_metas)
         grid = self.grid_of(logits[-1])
         targets = self.assigner.assign(grid, batch_gt_instances, batch_gt_instances_ignore)
         cells = targets.cells
@@ -231,9 +256,11 @@ class MiddleLineHead(BaseDenseHead):
         self, offsets: Tensor, truth: Truth, weight: Tensor, *, any_order: bool = False
     ) -> tuple[dict[str, Tensor], Tensor]:
         """The terms, and the offsets as they were compared with the labels."""
-        hulled = truth.hulled(offsets, self.hulls)
-        target = nearest_order(hulled.offsets, truth.offsets) if any_order else truth.offsets
-        return self.loss_line(offsets, target, weight, hulled), hulled.offsets
+        compared = truth.hulled(offsets, self.hulls)
+        target = nearest_order(compared, truth.offsets) if any_order else truth.offsets
+        terms = self.loss_line(compared, target, weight)
+        terms["loss_rectangle"] = (rectangle(offsets) * truth.is_hull * weight).sum()
+        return terms, compared
 
     @torch.no_grad()
     def _hard_overlap(self, cells: Cells, offsets: Tensor, targets: DriftTargets) -> Tensor:
@@ -242,7 +269,7 @@ class MiddleLineHead(BaseDenseHead):
             return offsets.new_zeros(len(cells))
         nearest, exists = nearest_objects(cells, offsets, targets.shapes)
         truth = Truth.at(cells, targets.shapes[nearest], self._shift())
-        return exists * overlap(truth.hulled(offsets, self.hulls).offsets, truth.offsets)
+        return exists * overlap(truth.hulled(offsets, self.hulls), truth.offsets)
 
     @torch.no_grad()
     def predict_by_feat(
@@ -251,14 +278,22 @@ class MiddleLineHead(BaseDenseHead):
         features: list[Tensor],
         batch_img_metas: list[dict],
         rescale: bool = False,
+        cfg: Settings | None = None,
     ) -> list[InstanceData]:
+        """Each image's boxes, scores and labels, best first. ``cfg`` stands in for ``test_cfg``."""
+        self._check_stride(logits[-1], batch_img_metas)
         results = []
         for image, meta in enumerate(batch_img_metas):
             height, width = (math.ceil(side / self.stride) for side in meta["img_shape"][:2])
             votes = self.votes(logits[-1][image, ..., :height, :width], features[-1][image])
             scale_xy = np.asarray(meta.get("scale_factor", 1.0) if rescale else 1.0)
             results.append(self.decoder.decode(votes, self.stride / scale_xy).to(logits[-1].device))
-        return results
+        return [self.above_threshold(found, cfg) for found in results]
+
+    def above_threshold(self, found: InstanceData, cfg: Settings | None = None) -> InstanceData:
+        """Without the detections under ``score_thr``."""
+        least = (self.test_cfg if cfg is None else cfg).get("score_thr")
+        return found[found.scores >= least] if least else found
 
     def votes(self, logits: Tensor, features: Tensor) -> Votes:
         """One image's foreground cells. Only they leave the device."""
@@ -289,6 +324,13 @@ class MiddleLineHead(BaseDenseHead):
             offsets, overlap_logits = self.refiner(features, cells, offsets)
             heat = heat * overlap_logits.sigmoid().clamp(min=1e-6)
         return heat, self.hulls.as_output(offsets, label, horizontal=bool(self.horizontal))
+
+
+def finest(maps: Sequence[Tensor] | Tensor) -> tuple[Tensor, ...]:
+    """A pyramid's finest level, or every stack of an hourglass."""
+    levels = (maps,) if isinstance(maps, Tensor) else maps
+    width = max(level.shape[-1] for level in levels)
+    return tuple(level for level in levels if level.shape[-1] == width)
 
 
 def _entropy(logits: Tensor, target: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ Each term gives one value a cell.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from functools import cache
 
 import torch
 from mmrotate.registry import MODELS
@@ -26,23 +26,20 @@ ENDPOINT_ORDERS = [
 MIN_HALF_LENGTH = 0.25  # cells; keeps a hairline label from dominating a batch
 VARIANCE_FLOOR = 0.02  # cells²
 ROOT_FLOOR = 1e-4  # keeps the Hellinger root's gradient finite at the truth
-HULL_POSITION_GAIN, HULL_VERTICAL_GAIN = 4.0, 8.0
-
-
-class Hulled(NamedTuple):
-    """Predictions as they are compared with labels, some of which are only hulls."""
-
-    mask: Tensor  # (P,) where the label is a hull
-    offsets: Tensor  # (P, 4, 2): there, the prediction's hull along the label's axes
 
 
 def _smooth_l1(values: Tensor) -> Tensor:
     return smooth_l1_loss(values, torch.zeros_like(values), reduction="none")
 
 
+@cache
+def _endpoint_orders(device: torch.device) -> Tensor:
+    return torch.tensor(ENDPOINT_ORDERS, device=device)
+
+
 def nearest_order(predicted: Tensor, target: Tensor) -> Tensor:
     """The target's endpoints in whichever of their 8 orders lies closest to the prediction."""
-    orders = target[:, ENDPOINT_ORDERS]
+    orders = target[:, _endpoint_orders(target.device)]
     nearest = (orders - predicted.detach()[:, None]).abs().sum((2, 3)).argmin(1)
     return orders[torch.arange(len(target), device=target.device), nearest]
 
@@ -65,6 +62,17 @@ def parallel(arms: Tensor) -> Tensor:
 def vertical(arms: Tensor) -> Tensor:
     """Eq. 4: the two lines are perpendicular."""
     return _smooth_l1((arms[:, 0] * arms[:, 2]).sum(1))
+
+
+def rectangle(predicted: Tensor) -> Tensor:
+    """Eq. 3 and 4 on the prediction's own lengths, for a label that is only a hull.
+
+    A hull does not give the object's lengths, and nothing else keeps it a rectangle.
+    """
+    lines = MiddleLines.from_endpoints(predicted)
+    lengths = (lines.halves.square().sum(2) + MIN_HALF_LENGTH**2 / 4).sqrt()
+    arms = (predicted - lines.centre[:, None]) / lengths.repeat_interleave(2, 1)[..., None]
+    return parallel(arms) / 2 + 4 * vertical(arms)
 
 
 def hellinger(predicted: MiddleLines, target: MiddleLines) -> Tensor:
@@ -133,40 +141,31 @@ class LineLoss(nn.Module):
         predicted: Tensor,
         target: Tensor,
         weight: Tensor | float = 1.0,
-        hulls: Hulled | None = None,
     ) -> dict[str, Tensor]:
         """Each term, summed over the cells with ``weight``."""
         predicted, target = predicted.float(), target.float()
-        compared = predicted if hulls is None else hulls.offsets
         if self.order_free:
-            target = nearest_order(compared, target)
-        theirs = MiddleLines.from_endpoints(target)
+            target = nearest_order(predicted, target)
+        ours, theirs = MiddleLines.from_endpoints(predicted), MiddleLines.from_endpoints(target)
         half_lengths = (theirs.lengths / 2).clamp(min=MIN_HALF_LENGTH)
-        squareness = (2 - half_lengths.amax(1) / half_lengths.amin(1)).clamp(min=0)
-        position_gain, vertical_gain = 1 + self.square_gain * squareness, squareness.new_ones(())
-        arms, own, arm_lengths = predicted, MiddleLines.from_endpoints(predicted), half_lengths
-        if hulls is not None:
-            # A hull does not give the object's own lengths, and only these terms keep it a box.
-            own_lengths = (own.halves.square().sum(2) + MIN_HALF_LENGTH**2 / 4).sqrt()
-            arm_lengths = torch.where(hulls.mask[:, None], own_lengths, half_lengths)
-            position_gain = torch.where(hulls.mask, HULL_POSITION_GAIN, position_gain)
-            vertical_gain = torch.where(hulls.mask, HULL_VERTICAL_GAIN, 1.0)
+        arms = predicted
         if self.from_intersection:
-            arms = (predicted - own.centre[:, None]) / arm_lengths.repeat_interleave(2, 1)[
+            arms = (predicted - ours.centre[:, None]) / half_lengths.repeat_interleave(2, 1)[
                 ..., None
             ]
+        squareness = (2 - half_lengths.amax(1) / half_lengths.amin(1)).clamp(min=0)
         terms = {
             "position": lambda: (
-                position_gain
+                (1 + self.square_gain * squareness)
                 * (
-                    relative_position(compared, target, half_lengths)
+                    relative_position(predicted, target, half_lengths)
                     if self.relative
-                    else absolute_position(compared, target)
+                    else absolute_position(predicted, target)
                 )
             ),
             "parallel": lambda: parallel(arms),
-            "vertical": lambda: vertical_gain * vertical(arms),
-            "gaussian": lambda: hellinger(MiddleLines.from_endpoints(compared), theirs),
+            "vertical": lambda: vertical(arms),
+            "gaussian": lambda: hellinger(ours, theirs),
         }
         return {
             f"loss_{name}": factor * (terms[name]() * weight).sum()
