@@ -38,6 +38,7 @@ setup(
         "onnxruntime",
         "packaging",
         "pillow>=10.1",
+        "platformdirs",
         "pycocotools>=2.0.7",
         "pyogrio>=0.8",
         "pyproj",

@@ -16,7 +16,7 @@ from o2dnet_mmrotate.plugin.models.criterion import (
 )
 from o2dnet_mmrotate.plugin.models.head import MiddleLineHead
 from o2dnet_mmrotate.plugin.models.hulls import Hulls
-from o2dnet_mmrotate.plugin.models.line_loss import LineLoss
+from o2dnet_mmrotate.plugin.models.line_loss import LineLoss, rectangle
 
 FIRST = torch.zeros(1, dtype=torch.long)
 
@@ -66,7 +66,9 @@ def test_hulls_at_many_angles_give_the_object_itself_and_its_roundness(disc):
         optimiser.param_groups[0]["lr"] = 0.1 * (1 - step / 300)
         offsets = guess.expand(12, 4, 2)
         optimiser.zero_grad()
-        sum(loss(offsets, labels, 1.0, truth.hulled(offsets, hulls)).values()).backward()
+        (
+            sum(loss(truth.hulled(offsets, hulls), labels).values()) + rectangle(offsets).sum()
+        ).backward()
         optimiser.step()
     found = hulls.as_output(guess.detach(), FIRST, horizontal=False)
     assert overlap(found, ends((0, 0, 8, 8, 0) if disc else (0, 0, 12, 3, 25))) > 0.93

@@ -95,7 +95,9 @@ def test_score_thr_drops_the_weak_detections(run):
 
 def test_browse_dataset_draws_the_mosaics(run, tmp_path):
     tool("browse_dataset", run.config, "--output-dir", tmp_path, "--not-show")
-    assert [read_image(path).shape for path in tmp_path.iterdir()] == [(256, 512, 3)] * 3  # labels, and predictions
+    assert [read_image(path).shape for path in tmp_path.iterdir()] == [
+        (256, 512, 3)
+    ] * 3  # labels, and predictions
 
 
 def test_get_flops_counts_the_network(capsys):

@@ -177,7 +177,7 @@ class MiddleLineHead(BaseDenseHead):
         )
 
     def _check_stride(self, logits: Tensor, batch_img_metas: list[dict]) -> None:
-        if shape := batch_img_metas[0].get("batch_input_shape"):
+        if batch_img_metas and (shape := batch_img_metas[0].get("batch_input_shape")):
             columns = logits.shape[-1]
             if abs(shape[1] / self.stride - columns) >= max(1, columns / 4):
                 raise ValueError(
