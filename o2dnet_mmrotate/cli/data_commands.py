@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def add_to(commands: Any) -> None:
+    """Add inspect, convert and prepare."""
     parser = add_command(commands, "inspect", inspect)
     add_data(parser)
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
@@ -48,6 +49,7 @@ def add_to(commands: Any) -> None:
 
 
 def read_data(options: Namespace, **which: Any) -> LabelledSet:
+    """Read the data set that DATA, ``--classes`` and ``--labels`` give."""
     from ..formats.reading import read_labelled_set
 
     return read_labelled_set(
@@ -85,8 +87,9 @@ def convert(options: Namespace) -> None:
     """write a data set in another format"""
     from ..workflows.convert import convert
 
-    data = _read_to_copy(options)
-    print(f"Wrote {convert(data, options.to, options.out):,} samples to {options.out}")
+    done = convert(_read_to_copy(options), options.to, options.out)
+    tell(done.account.problems())
+    print(f"Wrote {done.written:,} samples to {options.out}")
 
 
 def prepare(options: Namespace) -> None:

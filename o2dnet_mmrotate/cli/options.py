@@ -13,15 +13,19 @@ DOTA_VERSIONS = ("1.0", "1.5", "2.0")
 
 
 def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> Any:
-    """The function's docstring is the command's help."""
+    """Add a subcommand that calls ``run``, whose docstring is its help."""
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
     return parser
 
 
 def add_data(parser: argparse.ArgumentParser, metavar: str = "DATA") -> None:
+    """Add a data set's path, ``--classes`` and ``--labels``."""
     parser.add_argument(
-        "data", metavar=metavar, type=Path, help="a data set's folder, YOLO YAML or COCO JSON"
+        "data",
+        metavar=metavar,
+        type=Path,
+        help="a data set's folder, its YOLO YAML, or one label file for many images",
     )
     parser.add_argument(
         "--classes",
@@ -32,11 +36,13 @@ def add_data(parser: argparse.ArgumentParser, metavar: str = "DATA") -> None:
     parser.add_argument(
         "--labels",
         metavar="TEXT",
-        help="of several sets of labels, read the folders whose path holds TEXT, such as v1.5",
+        help="of several sets of labels, read those whose path holds TEXT, such as v1.5, "
+        "or else those in the format TEXT",
     )
 
 
 def add_scales(parser: argparse.ArgumentParser) -> None:
+    """Add ``--scales``."""
     parser.add_argument(
         "--scales",
         type=float,
@@ -48,6 +54,8 @@ def add_scales(parser: argparse.ArgumentParser) -> None:
 
 
 def add_bands(parser: argparse.ArgumentParser) -> None:
+    """Add ``--bands``."""
+
     def bands(text: str) -> tuple[int, ...]:
         return tuple(map(int, text.replace(",", " ").split()))
 
@@ -57,10 +65,12 @@ def add_bands(parser: argparse.ArgumentParser) -> None:
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
+    """Add ``--device``."""
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
 
 
 def add_dota_version(parser: argparse.ArgumentParser) -> None:
+    """Add ``--dota-version``."""
     parser.add_argument(
         "--dota-version",
         choices=DOTA_VERSIONS,
@@ -70,6 +80,8 @@ def add_dota_version(parser: argparse.ArgumentParser) -> None:
 
 
 def positive(kind: type) -> Callable[[str], Any]:
+    """An argument type for finite numbers of ``kind`` above 0."""
+
     def number(text: str) -> Any:
         if not 0 < kind(text) < math.inf:
             raise argparse.ArgumentTypeError(f"must be above 0, not {text}")
@@ -79,17 +91,20 @@ def positive(kind: type) -> Callable[[str], Any]:
 
 
 def seed(text: str) -> int:
+    """An argument type for random seeds."""
     if not 0 <= int(text) < 2**31:
         raise argparse.ArgumentTypeError(f"must be from 0 to {2**31 - 1}, not {text}")
     return int(text)
 
 
 def fraction(text: str) -> float:
+    """An argument type for numbers from 0 to 1."""
     if not 0 <= float(text) <= 1:
         raise argparse.ArgumentTypeError(f"must be from 0 to 1, not {text}")
     return float(text)
 
 
 def tell(lines: Iterable[str], kind: str = "note") -> None:
+    """Print lines on standard error, each after its kind."""
     for line in lines:
         print(f"{kind}: {line}", file=sys.stderr)

@@ -21,12 +21,14 @@ DOTA_CLASSES = {
 
 
 def dota_classes(version: str) -> tuple[str, ...]:
+    """The classes of a version of DOTA, in the devkit's order."""
     if version not in DOTA_CLASSES:
         raise InputError(f"DOTA's versions are {', '.join(DOTA_CLASSES)}, not {version!r}")
     return DOTA_CLASSES[version]
 
 
 def one_word(name: str) -> str:
+    """A name with hyphens for its spaces, to fill one column of a row."""
     return "-".join(name.split())
 
 
@@ -36,6 +38,7 @@ def class_key(name: str) -> str:
 
 
 def class_indices(classes: Iterable[str]) -> dict[str, int]:
+    """Each class's index, by its key."""
     return {class_key(name): index for index, name in enumerate(classes)}
 
 
@@ -47,9 +50,15 @@ def distinct(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(spellings.values())
 
 
+def loose_key(name: str) -> str:
+    """Equal also where one name has underscores for the other's spaces or hyphens."""
+    return class_key(name).replace("_", "-")
+
+
 def classes_among(counts: Counter[str]) -> tuple[str, ...]:
     """The classes in alphabetical order, each in DOTA's spelling or else its commonest."""
-    names = sorted(counts, key=lambda name: (class_key(name), -counts[name], name.swapcase()))
-    return tuple(
-        name.lower() if name.lower() in DOTA_CLASSES["2.0"] else name for name in distinct(names)
-    )
+    spellings: dict[str, str] = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name.swapcase())):
+        spelling = name.lower() if name.lower() in DOTA_CLASSES["2.0"] else name
+        spellings.setdefault(loose_key(name), spelling)
+    return distinct(sorted(spellings.values(), key=class_key))

@@ -3,22 +3,48 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import replace
-from functools import cache
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
+from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.objects import Labels
-from ..core.quads import area, is_crossed, uncross
-from .classes import class_indices, class_key, classes_among, distinct
-from .discovery.layouts import find_layout
-from .records import SPLITS, Entry, LabelledSet, RawLabels, Sample
+from ..core.quads import area, corners_to_hboxes, is_crossed, uncross
+from .account import Account, Reason
+from .classes import class_indices, class_key, classes_among, distinct, loose_key
+from .discovery.layouts import NO_IMAGE, Entry, find_layout
+from .frames import to_image_frame
+from .headers import Headers
+from .records import SPLITS, LabelledSet, RawLabels, Sample
+from .shapes import quadrilaterals
 
 MIN_AREA = 1e-6  # square pixels
-_cached_key = cache(class_key)
+ZERO_AREA = Reason("records", "zero-area boxes dropped")
+CROSSED = Reason("records", "boxes with crossed corners put in order", left_out=False)
+UNLABELLED = Reason("images", "images with no labels, not learned or scored", left_out=False)
+UNLABELLED_TEST = Reason("images", "test images with no labels", left_out=False, expected=True)
+NO_SIZE = Reason("files", "YOLO labels with no image to give their size")
+BAD_IMAGE = Reason("images", "images that cannot be read", left_out=False)
+OUTSIDE = Reason(
+    "images",
+    "images with objects outside them, whose labels may be for another size or turn",
+    left_out=False,
+)
+
+
+@dataclass(frozen=True)
+class Placed:
+    """One image's objects in its pixels, not yet checked."""
+
+    corners: FloatArray  # (N, 4, 2)
+    names: list[str | None]
+    difficulty: list[int]
+    places: list[str]
+    size_wh: tuple[float, float] = (np.inf, np.inf)  # of the image, where it is known
 
 
 def read_labelled_set(
@@ -32,82 +58,168 @@ def read_labelled_set(
 
     Args:
         classes: Their order, and the only ones allowed. By default they come from the data.
-        label_folder: Where there are several sets of labels, part of the wanted folder's path.
+        label_folder: Of several sets of labels, part of the wanted one's path, or its format.
         splits: The splits to give. A test split that is not asked for is not read.
     """
     layout = find_layout(Path(path), label_folder)
-    declared = distinct(classes) if classes else layout.classes
+    account, headers = layout.account, Headers()
+    given = distinct([classes] if isinstance(classes, str) else classes or ())
+    declared = given or layout.classes
     # Classes are learned from train and val, whichever split is wanted, so that all agree.
     needed = {*splits} if declared else {*splits, "train", "val"}
-    entries = [entry for entry in _with_usual_splits(layout.entries) if entry.split in needed]
-    raws = [entry.read() if entry.read else None for entry in entries]
-    names: dict[bool, Counter[str]] = {False: Counter(), True: Counter()}
-    for entry, raw in zip(entries, raws):
-        names[entry.split == "test"].update(filter(None, raw.names if raw else []))
-    found = declared or distinct([*classes_among(names[False]), *classes_among(names[True])])
+    numbering = {} if all(map(str.isdigit, given)) else {str(n): c for n, c in enumerate(given)}
+    read = []
+    for entry in layout.entries:
+        if entry.split in needed:
+            wanted = entry.split in splits
+            placed = _read(entry, numbering, headers, account if wanted else Account())
+            if placed or entry.image:
+                read.append((entry, placed))
+    if layout.entries and not read and NO_SIZE in account.listed:
+        raise InputError(f"{path}: has no images, and YOLO's labels need their sizes")
+    found = declared or _classes_in(read)
 
-    mended: Counter[str] = Counter()
+    read = [(entry, placed) for entry, placed in read if entry.split in splits]
+    labelled = [(entry, placed) for entry, placed in read if placed]
+    _refuse_shares([placed for _, placed in labelled])
+    checked = iter(_checked([placed for _, placed in labelled], found, account))
+    account.add(OUTSIDE, [entry.image for entry in _with_objects_outside(labelled)])
     by_split: dict[str, list[Sample]] = {split: [] for split in SPLITS}
-    for entry, raw in zip(entries, raws):
-        if entry.split in splits:
-            labels = checked_labels(raw, found, mended) if raw else None
-            by_split[entry.split].append(Sample(entry.name, entry.image, labels))
+    for entry, placed in read:
+        coco_ids = entry.listing.coco_ids if entry.listing else None
+        labels = next(checked) if placed else None
+        by_split[entry.split].append(Sample(entry.name, entry.image, labels, coco_ids))
     by_split = {split: samples for split, samples in by_split.items() if samples}
-    problems = [f"{reason}: {count:,}" for reason, count in mended.items() if count]
-    return LabelledSet(layout.format, found, by_split, layout.notes + problems + _gaps(by_split))
+    _list_unlabelled(by_split, account)
+    return LabelledSet(layout.format, found, by_split, account.problems(), account, headers)
 
 
-def checked_labels(
-    raw: RawLabels, classes: Sequence[str], mended: Counter[str] | None = None
-) -> Labels:
+def checked_labels(raw: RawLabels, classes: Sequence[str]) -> Labels:
     """Number the classes, put crossed corners in order and drop boxes of no area."""
-    indices = class_indices(classes)
-    rows: list[int] = []
-    labels: list[int] = []
-    for row, name in enumerate(raw.names):
-        if name is None:  # a region that no class should learn from
-            rows += [row] * len(classes)
-            labels += range(len(classes))
-        elif (label := indices.get(_cached_key(name))) is not None:
-            rows.append(row)
-            labels.append(label)
+    placed = Placed(quadrilaterals(raw.outlines), raw.names, raw.difficulty, raw.places)
+    return _checked([placed], classes, Account())[0]
+
+
+def _read(
+    entry: Entry, numbering: Mapping[str, str], headers: Headers, account: Account
+) -> Placed | None:
+    """An entry's objects, named and in its image's frame. None if it has no labels."""
+    raw = entry.listing.read() if entry.listing and entry.listing.read else None
+    if entry.image is None:
+        sizeless = raw is not None and raw.relative and bool(raw.outlines)
+        account.add(NO_SIZE if sizeless else NO_IMAGE, [entry.place])
+        if sizeless:
+            return None
+    if raw is None:
+        return None
+    for reason, where in raw.listed:
+        account.add(reason, [where])
+    if entry.numbering is not None:
+        _name_indices(raw, entry.numbering or numbering)
+    matrix, size_wh = None, Placed.size_wh
+    if entry.image and raw.outlines:
+        try:
+            header = headers[entry.image]
+        except InputError:
+            if raw.relative:
+                raise
+            account.add(BAD_IMAGE, [entry.image])  # scoring needs no pixels; the rest will stop
         else:
+            (matrix, reasons), size_wh = to_image_frame(raw, header), header.size_wh
+            for reason in reasons:
+                account.add(reason, [entry.image])
+    corners = quadrilaterals(raw.outlines, matrix)
+    return Placed(corners, raw.names, raw.difficulty, raw.places, size_wh)
+
+
+def _name_indices(raw: RawLabels, numbering: Mapping[str, str]) -> None:
+    """With no list of classes, the numbers are the names."""
+    for row, index in enumerate(raw.names if numbering else ()):
+        if index is None or index not in numbering:
+            known = ", ".join(f"{key} ({name})" for key, name in numbering.items())
             raise InputError(
-                f"{raw.places[row]}: unknown class {name!r}; "
+                f"{raw.places[row]}: unknown class {index}; this data set has: {known}"
+            )
+        raw.names[row] = numbering[index]
+
+
+def _classes_in(read: list[tuple[Entry, Placed | None]]) -> tuple[str, ...]:
+    """Those that only the test split has come last, so that reading it renumbers none."""
+    learned, tested = Counter[str](), Counter[str]()
+    for entry, placed in read:
+        (tested if entry.split == "test" else learned).update(
+            filter(None, placed.names if placed else ())
+        )
+    first = classes_among(learned)
+    known = set(map(loose_key, first))
+    return (*first, *(name for name in classes_among(tested) if loose_key(name) not in known))
+
+
+def _refuse_shares(parts: list[Placed]) -> None:
+    """Stop at a data set whose every object lies within its image's first pixel."""
+    filled = [part for part in parts if len(part.corners)]
+    if filled and all(
+        0 < part.corners.max() <= 1.1 and area(part.corners).any() for part in filled
+    ):
+        raise InputError(
+            f"{filled[0].places[0]}: the coordinates run from 0 to 1, but this format has pixels"
+        )
+
+
+def _checked(parts: Sequence[Placed], classes: Sequence[str], account: Account) -> list[Labels]:
+    """Each image's labels. All are checked at once, as most images have few."""
+    names = [name for part in parts for name in part.names]
+    places = [place for part in parts for place in part.places]
+    written = np.concatenate([np.empty((0, 4, 2)), *(part.corners for part in parts)])
+    difficulty = np.array([value for part in parts for value in part.difficulty], dtype=np.int64)
+    labels = _class_numbers(names, places, classes)
+    corners = uncross(written)
+    real = area(corners) > MIN_AREA
+    account.add(ZERO_AREA, compress(places, ~real))
+    account.add(CROSSED, compress(places, is_crossed(written)))
+
+    # A region that no class should learn from is listed under each.
+    repeats = np.where(labels < 0, len(classes), 1) * real
+    rows, ends = np.repeat(np.arange(len(names)), repeats), np.append(0, np.cumsum(repeats))
+    labels = np.where(labels[rows] < 0, np.arange(len(rows)) - ends[rows], labels[rows])
+    whole = Labels(corners[rows], labels, difficulty[rows])
+    edges = ends[np.cumsum([0, *(len(part.names) for part in parts)])].tolist()
+    return [whole[start:end] for start, end in zip(edges, edges[1:])]
+
+
+def _class_numbers(
+    names: list[str | None], places: list[str], classes: Sequence[str]
+) -> np.ndarray:
+    """Each name's index among the classes, and −1 for None."""
+    exact, loose = class_indices(classes), {loose_key(name): n for n, name in enumerate(classes)}
+    numbers: dict[str | None, int] = {None: -1}
+    for name in filter(None, dict.fromkeys(names)):
+        if (number := exact.get(class_key(name), loose.get(loose_key(name)))) is None:
+            raise InputError(
+                f"{places[names.index(name)]}: unknown class {name!r}; "
                 f"this data set has: {', '.join(classes)}"
             )
-    written = np.array(raw.quads, dtype=np.float64).reshape(-1, 4, 2)[rows]
-    difficulty = np.array(raw.difficulty, dtype=np.int64)[rows]
-    checked = Labels(uncross(written), np.array(labels, dtype=np.int64), difficulty)
-    real = area(checked.corners) > MIN_AREA
-    if mended is not None:
-        mended.update(raw.skipped)
-        mended["zero-area boxes dropped"] += int((~real).sum())
-        mended["boxes with crossed corners put in order"] += int(is_crossed(written).sum())
-    return checked[real]
+        numbers[name] = number
+    return np.array([numbers[name] for name in names], dtype=np.int64)
 
 
-def _with_usual_splits(entries: list[Entry]) -> list[Entry]:
-    """``trainval`` is the training split, unless it only repeats one that is there too."""
-    listed = {entry.name for entry in entries if entry.split in ("train", "val")}
-    return [
-        replace(entry, split="train") if entry.split == "trainval" else entry
-        for entry in entries
-        if entry.split != "trainval" or entry.name not in listed
-    ]
+def _with_objects_outside(labelled: list[tuple[Entry, Placed]]) -> list[Entry]:
+    parts = [placed for _, placed in labelled]
+    owner = np.repeat(np.arange(len(parts)), [len(part.corners) for part in parts])
+    sizes = np.reshape([part.size_wh for part in parts], (-1, 2))[owner]
+    boxes = corners_to_hboxes(
+        np.concatenate([np.empty((0, 4, 2)), *(part.corners for part in parts)])
+    )
+    outside = ((boxes[:, :2] >= sizes) | (boxes[:, 2:] < 0)).any(axis=1) & np.isfinite(sizes[:, 0])
+    return [labelled[index][0] for index in np.unique(owner[outside])]
 
 
-def _gaps(splits: dict[str, list[Sample]]) -> list[str]:
-    notes = []
-    for split, samples in splits.items():
-        orphans = [sample.name for sample in samples if sample.image is None]
-        unlabelled = [sample.name for sample in samples if sample.labels is None]
-        if orphans:
-            notes.append(f"{split}: label files with no image: {_some(orphans)}")
-        if 0 < len(unlabelled) < len(samples):
-            notes.append(f"{split}: images with no label file, not learned: {_some(unlabelled)}")
-    return notes
-
-
-def _some(names: list[str]) -> str:
-    return f"{len(names):,} ({', '.join(names[:3])}{', …' * (len(names) > 3)})"
+def _list_unlabelled(splits: dict[str, list[Sample]], account: Account) -> None:
+    """A test split often has no labels at all, where the others have."""
+    bare = {
+        split: [sample.image for sample in samples if sample.labels is None]
+        for split, samples in splits.items()
+    }
+    for split, images in bare.items():
+        usual = split == "test" and len(images) == len(splits[split]) and len(splits) > 1
+        account.add(UNLABELLED_TEST if usual else UNLABELLED, images)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -11,42 +10,31 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.middle_lines import MiddleLines
 from ..core.objects import IGNORED, PLAIN, Labels
-from ..core.windows import visible_share
+from ..formats.account import some
 from ..formats.records import LabelledSet, Sample
 from ..rasters.images import write_image
-from ..rasters.raster import Raster, image_size_wh
+from ..rasters.raster import Raster
 from ..reports.drawing import contact_sheet, draw_raster
 from ..reports.tables import table
 from ..runtime.ceiling import Encoding, recovered
 from .progress import progress
 
+CEILING_IMAGES = 4000  # decoding takes a few milliseconds each
 SHEET_IMAGES = 16
 SHEET_CELL = 400  # pixels
 
 
 def inspect(data: LabelledSet, encoding: Encoding) -> dict[str, Any]:
-    """Counts cover the labels that have an image, or all of them where there is no image."""
+    """Describe a data set. Counts cover the labels that have an image, or all if none has."""
     has_images = any(sample.image for sample in data.samples())
     splits = {
         split: [sample for sample in samples if sample.image or not has_images]
         for split, samples in data.splits.items()
     }
     samples = [sample for members in splits.values() for sample in members]
-    objects = Labels.concatenate([_objects(sample.labels) for sample in samples])
+    objects = _objects(_all_labels(samples))
     sides = MiddleLines.from_corners(objects.corners).lengths
-    sizes, found = [], 0
-    outside: Counter[str] = Counter()
-    for sample in progress(samples, "image"):
-        labels = _objects(sample.labels)
-        if sample.image:
-            sizes.append(size_wh := image_size_wh(sample.image))
-        else:
-            size_wh = tuple(labels.corners.max(axis=(0, 1), initial=0).astype(int) + 1)
-        if len(labels):
-            found += recovered(labels, size_wh, encoding)[0]
-            lost = visible_share(labels.corners, np.array([0.0, 0, *size_wh])) == 0
-            outside[str(sample.image or sample.name)] += int(lost.sum())
-    problems = [f"{name}: objects outside the image: {count}" for name, count in (+outside).items()]
+    sizes = [data.headers[item.image].size_wh for item in progress(samples, "image") if item.image]
     counts = np.bincount(objects.labels, minlength=len(data.classes))
     return {
         "format": data.format,
@@ -61,9 +49,35 @@ def inspect(data: LabelledSet, encoding: Encoding) -> dict[str, Any]:
             "object length": _spread(sides.max(axis=1)),
             "object width": _spread(sides.min(axis=1)),
         },
-        "recoverable": found / len(objects) if len(objects) else None,
-        "problems": data.problems + problems,
+        **_ceiling(data, [sample for sample in samples if sample.labels], encoding),
+        "problems": data.problems,
+        "account": data.account.as_json(),
     }
+
+
+def _ceiling(data: LabelledSet, samples: list[Sample], encoding: Encoding) -> dict[str, Any]:
+    """The share of labels that perfect maps give back, in images from all through the set."""
+    chosen = _evenly(samples, CEILING_IMAGES)
+    found = total = 0
+    for sample in progress(chosen, "image"):
+        if len(labels := _objects(sample.labels)):
+            reach = tuple(labels.corners.max(axis=(0, 1), initial=0).astype(int) + 1)
+            size_wh = data.headers[sample.image].size_wh if sample.image else reach
+            found += recovered(labels, size_wh, encoding)[0]
+            total += len(labels)
+    return {
+        "recoverable": found / total if total else None,
+        "recoverable_is_sampled": len(chosen) < len(samples),
+    }
+
+
+def _evenly(items: list, most: int) -> list:
+    indices = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
+    return [items[index] for index in indices]
+
+
+def _all_labels(samples: list[Sample]) -> Labels:
+    return Labels.concatenate([sample.labels for sample in samples if sample.labels])
 
 
 def _objects(labels: Labels | None) -> Labels:
@@ -72,14 +86,16 @@ def _objects(labels: Labels | None) -> Labels:
 
 def _ignored_regions(sample: Sample) -> int:
     """A region of no one class is listed under each."""
-    labels = sample.labels or Labels()
+    labels = sample.labels
+    if not labels or IGNORED not in labels.difficulty:
+        return 0
     return len({outline.tobytes() for outline in labels.corners[labels.difficulty == IGNORED]})
 
 
 def _counts(samples: list[Sample]) -> dict[str, int]:
     return {
         "images": sum(sample.image is not None for sample in samples),
-        "objects": sum(len(_objects(sample.labels)) for sample in samples),
+        "objects": len(_objects(_all_labels(samples))),
     }
 
 
@@ -92,6 +108,7 @@ def _spread(values: Any) -> dict[str, float] | None:
 
 
 def describe(report: dict[str, Any], config_name: str) -> str:
+    """The report as text."""
     splits = [[split, *counts.values()] for split, counts in report["splits"].items()]
     sizes = [[name, *spread.values()] for name, spread in report["sizes"].items() if spread]
     parts = [
@@ -103,24 +120,40 @@ def describe(report: dict[str, Any], config_name: str) -> str:
         table([["pixels", "least", "median", "most"], *sizes]),
     ]
     if report["recoverable"] is not None:
-        parts.append(f"Recoverable from perfect maps by {config_name}: {report['recoverable']:.2%}")
-    parts.append(
-        "\n".join(["Problems:", *(f"  {line}" for line in report["problems"] or ["none"])])
-    )
-    return "\n\n".join(parts)
+        sample = f", in {CEILING_IMAGES:,} of the images" * report["recoverable_is_sampled"]
+        parts.append(
+            f"Recoverable from perfect maps by {config_name}: {report['recoverable']:.2%}{sample}"
+        )
+    return "\n\n".join([*parts, _describe_account(report["account"])])
+
+
+def _describe_account(account: dict[str, Any]) -> str:
+    def lines(problem: bool) -> list[str]:
+        return [
+            f"  {item['reason']}: {item['count']:,} ({some(item['places'])})"
+            for item in account["listed"]
+            if item["problem"] == problem
+        ]
+
+    used, others = account["used"], lines(False)
+    return "\n".join([
+        f"Used: {used['images']:,} images, and {used['files']:,} label files and lists",
+        *(["Also there:", *others] if others else []),
+        "Problems:",
+        *(lines(True) or ["  none"]),
+    ])  # fmt: skip
 
 
 def write_contact_sheet(data: LabelledSet, path: Path) -> None:
-    """Images from all through the data set, the labelled ones if there are any."""
+    """Draw images from all through the data set, the labelled ones if there are any."""
     if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise InputError(f"{path}: the contact sheet's name must end in .png or .jpg")
     pictured = [(sample, sample.image) for sample in data.samples() if sample.image]
     pictured = [pair for pair in pictured if pair[0].labels] or pictured
     if not pictured:
         raise InputError(f"{path}: the data set has no images to draw")
-    chosen = np.unique(np.linspace(0, len(pictured) - 1, SHEET_IMAGES).round().astype(int))
     pictures = []
-    for sample, image in (pictured[index] for index in chosen):
+    for sample, image in _evenly(pictured, SHEET_IMAGES):
         with Raster(image) as raster:
             picture = draw_raster(raster, _objects(sample.labels), SHEET_CELL, enlarge=True)
         pictures.append((sample.name, picture))

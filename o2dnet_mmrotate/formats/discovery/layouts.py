@@ -1,158 +1,293 @@
-"""Recognise a data set's format from its files."""
+"""From a data set's files to its entries: each image with its labels and its split."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import partial
-from pathlib import Path
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePath
 
 from ...core.errors import InputError
-from ...core.files import read_text
+from ..account import Account, Reason, some
 from ..classes import distinct
-from ..labels import dota, gis, icdar, ucas_aod, yolo
-from ..labels.coco import coco_layout, is_coco
-from ..labels.labelme import read_labelme
-from ..labels.voc_xml import read_voc_xml
-from ..records import Entry, Layout, RawLabels
-from ..syntax.documents import read_json
-from ..syntax.rows import is_number, numbered_lines, split_fields
-from .folders import UNFINISHED, Folders, stem_key, unique_names, words_of
-from .pairing import Pair, pair_files
+from ..records import RawLabels
+from ..sources import Listing, Source
+from .class_lists import ClassLists
+from .folders import LABEL_WORDS, Folders, stem_key, unique_names
+from .inventory import find_copies
+from .pairing import RENDERING_WORDS, ImageIndex, pair
+from .rivals import Claim, Rivals
+from .selection import Selection, select
+from .splits import Splits, Subject, subject_of, without_leaks
 
-READERS: dict[str, Callable[[Path], RawLabels]] = {
-    "dota": dota.read_dota,
-    "icdar": icdar.read_icdar,
-    "labelme": read_labelme,
-    "ucas-aod": ucas_aod.read_ucas_aod,
-    "voc-xml": read_voc_xml,
-}
-BY_SUFFIX = {".xml": "voc-xml", ".json": "labelme"}
+NO_IMAGE = Reason("files", "labels with no image")
+NO_MATCH = Reason("files", "files like labels, in a folder where none matches an image, not read")
+NO_LABELS = Reason("files", "label files that list no image")
+NO_SPLIT = Reason("images", "images that no split lists")
+NO_SPLIT_LABELS = Reason("files", "labels of images that no split lists")
+NOT_LISTED = Reason("images", "images that the label file does not list")
+RENDERINGS = Reason("images", "masks and previews of other images", expected=True)
+BACKGROUND = Reason("images", "images with no label file, which YOLO takes for background", False)
+IN_TRAIN_OR_VAL = Reason("files", "parts of trainval that repeat train or val", expected=True)
+OTHER = Reason("files", "other files", expected=True)
 
 
-def find_layout(path: Path, label_folder: str | None = None) -> Layout:
-    """``path`` is a data set's folder, a YOLO YAML or a COCO JSON."""
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder")
-    if path.is_file():
-        return _named_by(path)
-    if any((folder / UNFINISHED).exists() for folder in (path, path.absolute().parent)):
-        raise InputError(f"{path}: these tiles are unfinished; run the same o2dnet prepare again")
-    folders = Folders(path)
-    if not label_folder and (layout := _yolo_among(folders.with_suffix(".yaml", ".yml"), path)):
-        return layout
-    layers = [
-        file
-        for file in folders.with_suffix(*gis.SUFFIXES)
-        if (label_folder or "") in str(file.relative_to(path))
+@dataclass(frozen=True)
+class Entry:
+    """An image, its labels or both: found, but not yet read."""
+
+    split: str
+    name: str
+    image: Path | None
+    listing: Listing | None
+    place: str  # of its labels, for the account
+    numbering: Mapping[str, str] | None  # each index's class, for formats that write indices
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that is known of a data set before its labels are read."""
+
+    format: str
+    entries: list[Entry]
+    classes: tuple[str, ...]  # where the data set declares them
+    account: Account
+
+
+def find_layout(path: Path, choice: str | None = None) -> Layout:
+    """Find the entries of a data set: a folder, a YOLO YAML, or one label file for many images.
+
+    Args:
+        choice: Of several sets of labels, part of the wanted one's path, or its format.
+    """
+    selection = select(Path(os.path.normpath(path)), choice)
+    folders, account = selection.folders, selection.account
+    index = ImageIndex(folders, find_copies(folders, account))
+    pair(selection.found.sources, index)
+    sources = _with_some_image(selection.found.sources, folders, account)
+    homes = _homes(selection, sources, index, account)
+    chosen = _chosen(sources, homes, Rivals(folders, choice, account))
+    used = list(dict.fromkeys(source for source, _ in chosen.values()))
+    selection.found.settle(used, folders, account)
+    for source in used:
+        account.used.update(source.layers)
+        account.merge(source.account)
+
+    homes = _without_strays(homes, chosen, used, folders, account)
+    default = "train" if any(listing.read for _, listing in chosen.values()) else "test"
+    members = without_leaks(
+        {subject: tuple(split or default for split in splits) for subject, splits in homes.items()},
+        path,
+        account,
+    )
+    if not members:
+        raise InputError(f"{path}: holds no images and no label files")
+    background = _background(members, chosen, selection, account)
+    lists = ClassLists(selection.inventory.class_lists, folders, account)
+    numbering = {source: _numbering(source, selection, lists) for source in used}
+    entries = _entries(members, chosen, background, numbering)
+    account.used.update(entry.image for entry in entries if entry.image)
+    account.used.update(listing.file for _, listing in chosen.values())
+    classes = _declared(used, numbering, selection, lists)
+    account.add(OTHER, account.unaccounted([*folders.images, *folders.others]))
+    formats = sorted({source.format.name for source in used})
+    return Layout(" and ".join(formats) or "images", entries, classes, account)
+
+
+def _with_some_image(sources: list[Source], folders: Folders, account: Account) -> list[Source]:
+    """Without the sets that match no image and are not where labels are kept, such as results."""
+    kept = []
+    for source in sources:
+        if not source.listings:
+            account.merge(source.account)
+            account.add(NO_LABELS, account.unaccounted(source.files))
+        elif (
+            not folders.images
+            or source.format.open
+            or source.format.omits_background
+            or LABEL_WORDS & folders.words(source.path)
+            or any(listing.image for listing in source.listings)
+        ):
+            kept.append(source)
+        else:
+            account.add(NO_MATCH, source.files)
+    return kept
+
+
+def _homes(
+    selection: Selection, sources: list[Source], index: ImageIndex, account: Account
+) -> dict[Subject, tuple[str | None, ...]]:
+    """The splits of every image, and of every listing that has none."""
+    splits = Splits(selection.folders)
+    named: dict[Subject, tuple[list, list]] = {
+        image: ([], []) for image in selection.folders.images if image not in index.originals
+    }
+    for source in sources:
+        for listing in source.listings:
+            said = named.setdefault(subject_of(listing), ([], []))
+            said[bool(source.format.read)].append(listing.split)
+    if selection.description:
+        splits.add_description(selection.description, index)
+    else:
+        stems = {subject[1].stem for subject in named if not isinstance(subject, Path)}
+        splits.add_lists(selection.inventory.split_lists, index, stems, account)
+    return {subject: splits.of(subject, *said) for subject, said in named.items()}
+
+
+def _chosen(
+    sources: list[Source], homes: Mapping[Subject, tuple], rivals: Rivals
+) -> dict[Subject, Claim]:
+    claims: dict[tuple, dict[Source, list]] = defaultdict(lambda: defaultdict(list))
+    for source in sources:
+        for listing in source.listings:
+            subject = subject_of(listing)
+            claims[homes[subject]][source].append((subject, listing))
+    for source, left in claims.pop((), {}).items():
+        rivals.account.add(NO_SPLIT_LABELS, [source.place_of(listing) for _, listing in left])
+    return {key: claim for part in claims.values() for key, claim in rivals.choose(part).items()}
+
+
+def _without_strays(
+    homes: Mapping[Subject, tuple],
+    chosen: Mapping[Subject, Claim],
+    used: list[Source],
+    folders: Folders,
+    account: Account,
+) -> dict[Subject, tuple]:
+    """Without the images that are no part of the data set, which are listed."""
+
+    @cache
+    def for_renderings(folder: Path) -> bool:
+        return bool(RENDERING_WORDS & folders.words(folder))
+
+    def stems(*splits: str) -> set[str]:
+        return {stem_key(item) for item in folders.images if folders.split_of(item) in splits}
+
+    lists_all = bool(used) and all(source.format.open for source in used)
+    repeated = stems("trainval") if "trainval" in map(folders.split_of, folders.images) else set()
+    repeated = repeated and repeated & stems("train", "val")
+    kept: dict[Subject, tuple] = {}
+    unlisted: dict[Reason, list[Path]] = defaultdict(list)
+    for subject, splits in homes.items():
+        if not isinstance(subject, Path):
+            if subject in chosen:
+                kept[subject] = splits
+        elif stem_key(subject) in repeated and folders.split_of(subject) == "trainval":
+            labels = [chosen[subject][1].file] if subject in chosen else []
+            account.add(IN_TRAIN_OR_VAL, [subject, *labels])
+        elif subject in chosen:
+            kept[subject] = splits
+        elif for_renderings(subject.parent) and not all(
+            for_renderings(twin.parent) for twin in folders.by_stem.get(stem_key(subject), [])
+        ):
+            account.add(RENDERINGS, [subject])
+        elif not splits or lists_all:
+            unlisted[NOT_LISTED if splits else NO_SPLIT].append(subject)
+        else:
+            kept[subject] = splits
+    for reason, images in unlisted.items():
+        account.add(reason, account.unaccounted(images))
+    return kept
+
+
+def _background(
+    members: Mapping[Subject, tuple[str, ...]],
+    chosen: Mapping[Subject, Claim],
+    selection: Selection,
+    account: Account,
+) -> set[Subject]:
+    """The images that YOLO's rule makes background. It stops if their labels may be astray."""
+    folders = selection.folders
+    omitting = {
+        subject: listing
+        for subject, (source, listing) in chosen.items()
+        if source.format.omits_background and subject in members
+    }
+    splits = {split for subject in omitting for split in members[subject]}
+    bare = [
+        subject
+        for subject, homes in members.items()
+        if isinstance(subject, Path) and subject not in chosen and splits.intersection(homes)
     ]
-    if layers and not _has_file_for_each_image(folders):
-        return gis.gis_layout(layers, folders)
-    if documents := _coco_documents(folders, label_folder):
-        return coco_layout(documents, folders)
-    return _paired_layout(folders, label_folder)
+    if not bare:
+        return set()
+    # An image whose label file was passed over is not known to be empty.
+    passed = {
+        (folders.place(path.parent), stem_key(path))
+        for path in folders.others
+        if path.suffix.lower() == ".txt"
+    }
+    bare = [image for image in bare if (folders.place(image.parent), stem_key(image)) not in passed]
+    bare_splits = {split for image in bare for split in members[image]}
+    bare_stems = set(map(stem_key, bare))
+    astray = [
+        listing.file
+        for subject, listing in omitting.items()
+        if not listing.image
+        and (bare_splits.intersection(members[subject]) or listing.name in bare_stems)
+        and listing.file.stat().st_size
+    ]
+    if astray:
+        raise InputError(
+            f"{len(astray):,} label files match no image ({some(astray)}), while {len(bare):,} "
+            f"images have none and would be learned as background ({some(bare)}); rename or "
+            "remove those label files, or give each background image an empty one"
+        )
+    account.add(BACKGROUND, bare)
+    return {*bare}
 
 
-def _named_by(path: Path) -> Layout:
-    if path.suffix.lower() in (".yaml", ".yml"):
-        return yolo.yolo_layout(path, yolo.read_yaml(path))
-    if path.suffix.lower() == ".json" and is_coco(document := read_json(path)):
-        beside = path.absolute().parent
-        root = beside.parent if beside.name.lower() == "annotations" else beside
-        return coco_layout({path.absolute(): document}, Folders(root))
-    raise InputError(f"{path}: give a data set's folder, a YOLO YAML or a COCO JSON")
+def _numbering(source: Source, selection: Selection, lists: ClassLists) -> Mapping[str, str] | None:
+    if not source.format.numbered:
+        return None
+    named = selection.description.names if selection.description else {}
+    if any(index != name for index, name in named.items()):
+        return named
+    return lists.numbering(source.path) or named
 
 
-def _yolo_among(paths: Iterable[Path], root: Path) -> Layout | None:
-    documents = {path: yolo.read_yaml(path) for path in paths if path.parent == root}
-    found = [path for path, item in documents.items() if isinstance(item, dict) and "names" in item]
-    if len(found) > 1:
-        raise InputError(f"{found[0]} and {found[1]} both describe the data set; give one of them")
-    return yolo.yolo_layout(found[0], documents[found[0]]) if found else None
+def _declared(
+    used: Sequence[Source],
+    numbering: Mapping[Source, Mapping[str, str] | None],
+    selection: Selection,
+    lists: ClassLists,
+) -> tuple[str, ...]:
+    """The classes that the data set declares, unless some of its labels would not keep to them."""
+    own = [source.classes or [*(numbering[source] or {}).values()] for source in used]
+    if used and all(own):
+        return distinct(name for names in own for name in names)
+    named = selection.description.names.values() if selection.description else ()
+    return distinct([name for name in named if not name.isdigit()] or lists.declared())
 
 
-def _has_file_for_each_image(folders: Folders) -> bool:
-    """Whether labels come as files named after their images."""
-    stems = {stem_key(image) for image in folders.images}
-    return any(stem_key(path) in stems for path in folders.with_suffix(".txt", ".xml", ".json"))
-
-
-def _coco_documents(folders: Folders, label_folder: str | None) -> dict[Path, dict]:
-    """JSON files that no image is named after, unless label files of another kind are there."""
-    if _has_file_for_each_image(folders):
-        return {}
-    documents = {}
-    for path in folders.with_suffix(".json"):
-        other_task = {"captions", "keypoints"} & {*words_of(path.stem)}
-        if not other_task and (label_folder or "") in str(path.relative_to(folders.root)):
-            document = read_json(path)
-            if is_coco(document):
-                documents[path] = document
-    return documents
-
-
-def _paired_layout(folders: Folders, label_folder: str | None) -> Layout:
-    pairs, notes = pair_files(folders, label_folder)
-    if not pairs:
-        raise InputError(f"{folders.root}: holds no images and no label files")
-    declared = _declared_classes(folders)
-    texts = [pair.label for pair in pairs if pair.label and pair.label.suffix.lower() == ".txt"]
-    text_format = _text_format(texts)
-
-    def format_of(label: Path) -> str:
-        return BY_SUFFIX.get(label.suffix.lower(), text_format)
-
-    def reader(pair: Pair) -> Callable[[], RawLabels] | None:
-        if pair.label is None:
-            return RawLabels if text_format == "yolo" and pair.split in labelled else None
-        if format_of(pair.label) == "yolo":
-            names = dict(enumerate(declared)) if declared else None
-            return partial(yolo.read_yolo, pair.label, pair.image, names)
-        return partial(READERS[format_of(pair.label)], pair.label)
-
-    labelled = {pair.split for pair in pairs if pair.label}
+def _entries(
+    members: Mapping[Subject, tuple[str, ...]],
+    chosen: Mapping[Subject, Claim],
+    background: set[Subject],
+    numbering: Mapping[Source, Mapping[str, str] | None],
+) -> list[Entry]:
+    by_split: dict[str, list[Subject]] = defaultdict(list)
+    for subject, splits in members.items():
+        for split in splits:
+            by_split[split].append(subject)
     entries = []
-    for split in dict.fromkeys(pair.split for pair in pairs):
-        members = [pair for pair in pairs if pair.split == split]
-        home = split or ("train" if labelled else "test")
-        names = unique_names([_naming_path(pair) for pair in members])
-        entries += [
-            Entry(home, name, pair.image, reader(pair)) for pair, name in zip(members, names)
-        ]
-    formats = sorted({format_of(pair.label) for pair in pairs if pair.label})
-    classes = distinct(declared) if declared else None
-    return Layout(" and ".join(formats) or "images", entries, classes, notes)
+    for split, subjects in by_split.items():
+        names = unique_names([_naming_path(subject) for subject in subjects])
+        for subject, name in zip(subjects, names):
+            image = subject if isinstance(subject, Path) else None
+            if subject in chosen:
+                source, listing = chosen[subject]
+                place = source.place_of(listing)
+                entries.append(Entry(split, name, image, listing, place, numbering[source]))
+            else:
+                empty = Listing(image, name, RawLabels) if image and image in background else None
+                entries.append(Entry(split, name, image, empty, "", None))
+    return entries
 
 
-def _naming_path(pair: Pair) -> Path:
-    path = pair.image or pair.label
-    assert path is not None
-    return path if pair.image else path.with_name(path.name.removeprefix(icdar.LABEL_PREFIX))
-
-
-def _declared_classes(folders: Folders) -> list[str] | None:
-    lists = [path for path in folders.others if path.name.lower() == dota.CLASS_LIST]
-    return dota.read_class_list(min(lists, key=lambda path: len(path.parts))) if lists else None
-
-
-def _text_format(paths: list[Path]) -> str:
-    """From the first rows that look like labels. The reader then holds every row to it."""
-    votes: list[str] = []
-    for path in paths:
-        rows = [line for _, line in numbered_lines(read_text(path)) if not dota.HEADER.match(line)]
-        votes += [_row_format(split_fields(row), path) for row in rows[:9]]
-        if len(votes) >= 9:
-            break
-    return max(votes, key=votes.count, default="dota")
-
-
-def _row_format(fields: list[str], path: Path) -> str:
-    if path.name.startswith(icdar.LABEL_PREFIX) and not (
-        len(fields) == 10 and fields[9] in ("0", "1")
-    ):
-        return "icdar"
-    if all(map(is_number, fields)):
-        if len(fields) == ucas_aod.COLUMNS:
-            return "ucas-aod"
-        if len(fields) in (5, 9) and all(abs(float(field)) <= 2 for field in fields[1:]):
-            return "yolo"
-    return "dota"
+def _naming_path(subject: Subject) -> PurePath:
+    if isinstance(subject, Path):
+        return subject
+    return PurePath(*subject[1].folders, f"{subject[1].stem}.labels")

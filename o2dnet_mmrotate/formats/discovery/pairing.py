@@ -1,144 +1,189 @@
-"""Data sets with one label file an image: which files are labels, and whose."""
+"""Which image a label file, a record or a row of a list means."""
 
 from __future__ import annotations
 
+import os
+import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from ...core.errors import InputError
-from ..labels.icdar import LABEL_PREFIX
-from .folders import (
-    LABEL_WORDS,
-    SCENE_LABELS,
-    SPLIT_WORDS,
-    Folders,
-    refuse_twins,
-    stem_key,
-    words_of,
-)
+from ...rasters.images import IMAGE_SUFFIXES
+from ..account import Reason
+from ..sources import Listing, Source
+from .folders import Folders, refuse_twins, shared_start, splits_agree, stem_key
+from .inventory import UNREAD_IMAGE_SUFFIXES
 
-USUAL_FOLDERS = {"labeltxt", "annfiles", "labels"}
-HORIZONTAL_WORDS = {"hbb", "task"}  # DOTA's Task 2 labels come in the same download
-NOT_LABELS = {
-    "classes",
-    "readme",
-    "license",
-    "licence",
-    "notes",
-    "labels",
-    "scenes",
-    "imagery",
-    *SPLIT_WORDS,
-}
+# Folders of masks, or of images with their labels drawn on.
+RENDERING_WORDS = {
+    "gt", "mask", "masks", "landmask", "segmentations", "segmentationclass", "segmentationobject",
+    "vis", "visualization", "preview", "previews", "thumbnails",
+}  # fmt: skip
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio's
+NEAR_NAME = Reason("files", "labels given to an image whose name differs a little", left_out=False)
 
 
-@dataclass(frozen=True)
-class Pair:
-    split: str | None
-    image: Path | None
-    label: Path | None
+class Name(NamedTuple):
+    """An image's path, as a file writes it."""
+
+    folders: tuple[str, ...]
+    stem: str
+    suffix: str
+
+    @classmethod
+    def of(cls, written: str) -> Name:
+        """From a path of any system, with or without its suffix."""
+        *folders, name = unicodedata.normalize("NFC", written).replace("\\", "/").split("/")
+        stem, suffix = os.path.splitext(name)
+        if suffix.lower() not in IMAGE_SUFFIXES and suffix.lower() not in UNREAD_IMAGE_SUFFIXES:
+            stem, suffix = name, ""
+        return cls(tuple(part for part in folders if part.strip(".")), stem, suffix)
 
 
-def label_stem(path: Path, image_stems: set[str]) -> str:
-    stem = stem_key(path)
-    return stem if stem in image_stems else stem.removeprefix(LABEL_PREFIX)
+class ImageIndex:
+    """A data set's images by stem. Where stems repeat, their folders decide."""
 
+    def __init__(self, folders: Folders, originals: dict[Path, Path]) -> None:
+        self.folders, self.originals = folders, originals
+        self._fit = cache(self._folder_fit)
+        # Many folders of frames may share every stem, so the usual cases are looked up directly.
+        self._placed: dict[tuple, list[Path]] = defaultdict(list)
+        for stem, twins in folders.by_stem.items():
+            for image in twins if len(twins) > 1 else ():
+                self._placed[stem, folders.place(image.parent)].append(image)
+                self._placed[stem, image.parent.name].append(image)
 
-def pair_files(folders: Folders, choice: str | None) -> tuple[list[Pair], list[str]]:
-    """Pair images and label files by stem, within each split. Also gives notes for the user.
+    def best(
+        self,
+        name: Name,
+        file: Path,
+        split: str | None,
+        *,
+        own: bool = False,
+        barred: Container = (),
+    ) -> list[Path]:
+        """The images of ``split`` that ``name`` in ``file`` fits best: none, one, or a tie.
 
-    Args:
-        choice: Use only label folders whose path holds this text.
-    """
-    refuse_twins(folders.images)
-    stems = {stem_key(image) for image in folders.images}
-    images: dict[str | None, list[Path]] = defaultdict(list)
-    labels: dict[str | None, list[Path]] = defaultdict(list)
-    for image in folders.images:
-        images[folders.split_of(image)].append(image)
-    for label in _label_files(folders, stems, choice):
-        labels[folders.split_of(label)].append(label)
-    if None in labels and None not in images:  # one label folder for images that are split
-        homes = {stem_key(image): split for split in images for image in images[split]}
-        for label in labels.pop(None):
-            labels[homes.get(label_stem(label, stems))].append(label)
+        Args:
+            own: ``file`` is for that image alone, so its folder is the twin of the image's.
+            barred: Places that have labels of their own, and so take none from another.
+        """
+        images = self.folders.by_stem.get(name.stem, [])
+        if len(images) > 1 and (own or name.folders):
+            key = self.folders.place(file.parent) if own else name.folders[-1]
+            images = self._placed.get((name.stem, key), images)
+        if barred:
+            place, own_place = self.folders.place, self.folders.place(file.parent)
+            images = [
+                item
+                for item in images
+                if (at := place(item.parent)) == own_place or at not in barred
+            ]
+        if split:
+            images = [item for item in images if splits_agree(split, self.folders.split_of(item))]
+        if len(images) > 1:
+            fits = [
+                (
+                    *self._fit(name.folders, file.parent, split, item.parent),
+                    item.suffix == name.suffix,
+                )
+                for item in images
+            ]
+            best = max(fits)
+            images = [image for image, fit in zip(images, fits) if fit == best]
+        return list(dict.fromkeys(self.originals.get(image, image) for image in images))
 
-    pairs, notes = [], []
-    for split in dict.fromkeys([*images, *labels]):
-        used = _preferred(labels[split], folders)
-        unused = {path.parent for path in labels[split]} - {path.parent for path in used}
-        notes += [f"{folder}: a second set of labels, not read" for folder in sorted(unused)]
-        pairs += _pair_by_stem(split, images[split], used, folders, stems)
-    return pairs, notes
+    def near_name(self, name: Name) -> Name:
+        """The name without what tools add to it: a prefix, escapes, or another letter case."""
+        for stem in (name.stem, _UPLOAD_PREFIX.sub("", name.stem)):
+            for spelling in (stem, unquote(stem)):
+                if found := self._by_loose_stem.get(_loose(spelling)):
+                    return name._replace(stem=found)
+        return name
 
+    def as_walked(self, image: Path) -> Path:
+        """A path to an image, spelt as the data set spells it if it is one of its own."""
+        twins = self.folders.by_stem.get(stem_key(image), [])
+        walked = next((twin for twin in twins if twin.samefile(image)), image)
+        return self.originals.get(walked, walked)
 
-def _label_files(folders: Folders, stems: set[str], choice: str | None) -> list[Path]:
-    by_folder: dict[Path, list[Path]] = defaultdict(list)
-    for path in folders.with_suffix(".txt", ".xml", ".json"):
-        if stem_key(path) in stems or path.stem.lower().split(".")[0] not in NOT_LABELS:
-            by_folder[path.parent].append(path)
-    files = []
-    for folder, paths in by_folder.items():
-        parts = folders.parts(folder)
-        if (choice not in "/".join(parts)) if choice else (SCENE_LABELS in parts):
-            continue
-        suffixes = {path.suffix.lower() for path in paths if label_stem(path, stems) in stems}
-        if suffixes:
-            files += [path for path in paths if path.suffix.lower() in suffixes]
-        elif not stems or any(LABEL_WORDS & {*words_of(part)} for part in parts):
-            files += paths
-    if choice and not files:
-        raise InputError(f"{folders.root}: no folder of labels has {choice!r} in its path")
-    return files
+    @cached_property
+    def _by_loose_stem(self) -> dict[str, str | None]:
+        stems: dict[str, str | None] = {}
+        for stem in self.folders.by_stem:
+            stems[_loose(stem)] = None if _loose(stem) in stems else stem
+        return stems
 
-
-def _preferred(labels: list[Path], folders: Folders) -> list[Path]:
-    """Of several sets of labels, the one in a folder with a usual name."""
-    homes = {path.parent: folders.parts(path.parent) for path in labels}
-    oriented = {
-        home: parts
-        for home, parts in homes.items()
-        if not HORIZONTAL_WORDS & {*words_of(" ".join(parts))}
-    } or homes
-    usual = {home for home, parts in oriented.items() if USUAL_FOLDERS & {*map(str.lower, parts)}}
-    chosen = usual or oriented
-    taken = {stem_key(path) for path in labels if path.parent in chosen}
-    # A folder that labels only other images is more of the same set.
-    rivals = {path.parent for path in labels if stem_key(path) in taken}.difference(chosen)
-    return [path for path in labels if path.parent not in rivals]
-
-
-def _pair_by_stem(
-    split: str | None, images: list[Path], labels: list[Path], folders: Folders, stems: set[str]
-) -> list[Pair]:
-    by_stem: dict[str, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
-    for image in images:
-        by_stem[stem_key(image)][0].append(image)
-    for label in labels:
-        by_stem[label_stem(label, stems)][1].append(label)
-    pairs = []
-    for twins, their_labels in by_stem.values():
-        if len(twins) <= 1:
-            pairs.append(Pair(split, _only(twins), _only(their_labels)))
-            continue
-        for group in dict.fromkeys(map(folders.group_of, twins + their_labels)):
-            pair = Pair(
-                split,
-                _only([path for path in twins if folders.group_of(path) == group]),
-                _only([path for path in their_labels if folders.group_of(path) == group]),
-            )
-            if pair.image is None:
-                raise InputError(f"{pair.label}: could label {twins[0]} or {twins[1]}")
-            pairs.append(pair)
-    return pairs
-
-
-def _only(paths: Sequence[Path]) -> Path | None:
-    if len(paths) > 1:
-        raise InputError(
-            f"{paths[0]} and {paths[1]} stand for the same image; "
-            "remove one, or choose a folder of labels with --labels"
+    def _folder_fit(
+        self, written: tuple[str, ...], source: Path, split: str | None, folder: Path
+    ) -> tuple[int, ...]:
+        """Evidence that ``folder`` has the image which a file in ``source`` means, best first."""
+        folders = self.folders
+        parts, source_parts = folders.parts(folder), folders.parts(source)
+        return (
+            shared_start(written[::-1], parts[::-1]),
+            split is not None and folders.split_of(folder / "image") == split,
+            folder == source,
+            not RENDERING_WORDS & folders.words(folder),
+            folders.place(folder) == folders.place(source),
+            shared_start(source_parts, parts),
+            shared_start(source_parts[::-1], parts[::-1]),
         )
-    return paths[0] if paths else None
+
+
+def _loose(stem: str) -> str:
+    return stem.casefold().replace(" ", "_")
+
+
+def pair(sources: Sequence[Source], index: ImageIndex) -> None:
+    """Give each listing its image. Looser rules may then claim only the images that are left."""
+    folders = index.folders
+    paired_places = {folders.place(source.path) for source in sources if source.format.read} & {
+        folders.place(folder) for folder in {image.parent for image in folders.images}
+    }
+    for source in sources:
+        own, place = bool(source.format.read), folders.place(source.path)
+        barred = paired_places if own and place in paired_places else ()
+        for listing in source.listings:
+            if listing.image is None:
+                name = Name((), listing.name, "") if own else Name.of(listing.name)
+                images = index.best(name, listing.file, listing.split, own=own, barred=barred)
+                listing.image = _only(images, listing)
+            else:
+                listing.image = index.originals.get(listing.image, listing.image)
+    claimed = {
+        listing.image
+        for source in sources
+        if not (source.weak or source.from_detect or source.format.last_resort)
+        for listing in source.listings
+    }
+    for source in sources:
+        for listing in source.listings:
+            if listing.image is None and (image := _looser(listing, source, index)) not in claimed:
+                listing.image = image
+                if image and stem_key(image) != Name.of(listing.name).stem:
+                    source.account.add(NEAR_NAME, [f"{source.place_of(listing)} to {image.name}"])
+
+
+def _looser(listing: Listing, source: Source, index: ImageIndex) -> Path | None:
+    if source.format.own_image and (image := source.format.own_image(listing.file)):
+        return index.as_walked(image)
+    written, own = Name.of(listing.name), bool(source.format.read)
+    name = written if written.stem in index.folders.by_stem else index.near_name(written)
+    if own and name.stem == listing.name:  # it has been tried
+        return None
+    # A file for many images may take one from another split's folder, as COCO's minival does.
+    images = index.best(name, listing.file, listing.split if own else None, own=own)
+    return images[0] if len(images) == 1 else None
+
+
+def _only(images: list[Path], listing: Listing) -> Path | None:
+    if len(images) > 1:
+        refuse_twins(images)
+        raise InputError(f"{listing.file}: {listing.name} could be {images[0]} or {images[1]}")
+    return images[0] if images else None

@@ -1,10 +1,9 @@
-"""Polygons drawn in a GIS, in any CRS: GeoJSON, GeoPackage and Shapefile."""
+"""Map layers in any CRS: GeoJSON, GeoPackage and Shapefile."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,20 +11,16 @@ import numpy as np
 import shapely
 
 from ...core.errors import InputError
-from ...core.objects import DIFFICULT, PLAIN
-from ...rasters.raster import Raster
-from ..discovery.folders import Folders, refuse_twins, stem_key, unique_names
-from ..records import Entry, Layout, RawLabels, is_set, outline_to_quad
+from ..syntax.documents import read_json
 
 if TYPE_CHECKING:
     from ...rasters.georeference import Georeference
 
-SUFFIXES = (".geojson", ".gpkg", ".shp")
-CLASS_FIELDS = ("class", "class_name", "classname", "label", "category", "type")
-
 
 @dataclass(frozen=True, eq=False)
 class Layer:
+    """One layer of a map file."""
+
     path: Path
     name: str
     crs: Any
@@ -33,18 +28,23 @@ class Layer:
     fields: dict[str, np.ndarray]  # by lower-case name
 
     def in_pixels(self, georeference: Georeference) -> np.ndarray:
-        """None for a shape that the raster's CRS cannot hold."""
-        points, owner = shapely.get_coordinates(self.shapes, return_index=True)
-        points = georeference.to_pixels(points, self.crs)
-        lost = ~np.isfinite(points.sum(axis=1))
-        shapes = shapely.set_coordinates(self.shapes.copy(), np.where(lost[:, None], 0, points))
-        shapes[owner[lost]] = None
-        return shapes
+        """The shapes in a raster's pixels. None for one that the raster's CRS cannot hold."""
+        return shapes_in_pixels(self.shapes, self.crs, georeference)
 
     def texts(self, names: Sequence[str]) -> list[str] | None:
         """The first of these fields that the layer has. A missing value is empty."""
         column = next((self.fields[name] for name in names if name in self.fields), None)
         return None if column is None else [_text(value) for value in column.tolist()]
+
+
+def shapes_in_pixels(shapes: np.ndarray, crs: Any, georeference: Georeference) -> np.ndarray:
+    """Shapes of ``crs`` in a raster's pixels. None for one that the raster's CRS cannot hold."""
+    points, owner = shapely.get_coordinates(shapes, return_index=True)
+    points = georeference.to_pixels(points, crs)
+    lost = ~np.isfinite(points.sum(axis=1))
+    shapes = shapely.set_coordinates(shapes.copy(), np.where(lost[:, None], 0, points))
+    shapes[owner[lost]] = None
+    return shapes
 
 
 def _text(value: Any) -> str:
@@ -55,6 +55,7 @@ def _text(value: Any) -> str:
 
 
 def read_layers(path: Path) -> list[Layer]:
+    """Read every layer that has shapes."""
     import pyogrio  # slow to load
 
     if not path.is_file():
@@ -76,7 +77,21 @@ def read_layers(path: Path) -> list[Layer]:
         raise InputError(f"{path}: cannot read it as a map layer: {error}") from None
     for layer in layers:
         _check_coordinates(layer)
+    if path.suffix.lower() in (".geojson", ".json"):
+        _check_feature_count(path, sum(len(layer.shapes) for layer in layers))
     return layers
+
+
+def _check_feature_count(path: Path, count: int) -> None:
+    """GDAL passes over a malformed feature without a word."""
+    document = read_json(path)
+    features = document.get("features") if isinstance(document, dict) else None
+    if isinstance(features, list) and len(features) != count:
+        for number, feature in enumerate(features, start=1):
+            kind = feature.get("type") if isinstance(feature, dict) else None
+            if kind != "Feature":
+                raise InputError(f"{path}: feature {number}: its type is {kind!r}, not 'Feature'")
+        raise InputError(f"{path}: only {count:,} of its {len(features):,} features can be read")
 
 
 def _check_coordinates(layer: Layer) -> None:
@@ -89,65 +104,3 @@ def _check_coordinates(layer: Layer) -> None:
         raise InputError(
             f"{layer.path}: its coordinates are not degrees, and it names no other CRS"
         )
-
-
-def gis_layout(paths: Sequence[Path], folders: Folders) -> Layout:
-    """A layer named after a raster labels that one; any other labels every raster under it."""
-    refuse_twins(folders.images)
-    layers = [layer for path in paths for layer in read_layers(path)]
-    stems = {stem_key(image) for image in folders.images}
-    entries = []
-    notes = [
-        f"{layer.path}: features with no readable shape, left out: {count}"
-        for layer in layers
-        if (count := shapely.is_missing(layer.shapes).sum())
-    ]
-    for image, name in zip(folders.images, unique_names(folders.images)):
-        split = folders.split_of(image)
-        with Raster(image) as raster:
-            georeference = raster.georeference
-        if georeference is None:
-            notes.append(f"{image}: has no CRS, so no map layer can label it")
-            continue
-        own = [layer for layer in layers if stem_key(layer.path) == stem_key(image)]
-        shared = [layer for layer in layers if stem_key(layer.path) not in stems]
-        used = [
-            layer
-            for layer in own + shared
-            if folders.split_of(layer.path, with_name=True) in (None, split) or layer in own
-        ]
-        placed = [(layer, layer.in_pixels(georeference)) for layer in used]
-        frame = shapely.box(0, 0, *georeference.size_wh)
-        # A raster beyond all the drawing was not looked at; one amid it is background.
-        drawn = [shapely.geometrycollections(shapes[shapes.astype(bool)]) for _, shapes in placed]
-        labelled = own or shapely.intersects(shapely.envelope(drawn), frame).any()
-        read = partial(_read, placed, frame) if labelled else None
-        entries.append(Entry(split or "train", name, image, read))
-    if not any(entry.read for entry in entries):
-        raise InputError(f"{paths[0]}: lies over no georeferenced raster in {folders.root}")
-    return Layout("gis", entries, notes=notes)
-
-
-def _read(placed: list[tuple[Layer, np.ndarray]], frame: Any) -> RawLabels:
-    raw = RawLabels()
-    for layer, shapes in placed:
-        names, difficult = _class_names(layer), layer.texts(["difficult"])
-        for index in np.flatnonzero(shapely.intersects(frame, shapely.convex_hull(shapes))):
-            if shapely.get_dimensions(shapes[index]) < 2:
-                raw.skipped["points and lines left out"] += 1
-                continue
-            quad = outline_to_quad(shapely.get_coordinates(shapes[index]).ravel().tolist())
-            hard = difficult is not None and is_set(difficult[index])
-            where = f"{layer.path}: feature {index + 1}"
-            raw.add(quad, names[index], where, DIFFICULT if hard else PLAIN)
-    return raw
-
-
-def _class_names(layer: Layer) -> list[str]:
-    """From a class field; else ``name``, unless it names individuals; else the layer's name."""
-    if names := layer.texts(CLASS_FIELDS):
-        return names
-    names = layer.texts(["name"])
-    if names and len({*names}) <= max(1, len(names) // 2):
-        return names
-    return [layer.name] * len(layer.shapes)

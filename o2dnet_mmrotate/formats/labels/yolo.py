@@ -1,148 +1,148 @@
-"""YOLO-OBB: ``class x1 y1 … x4 y4`` as shares of the image's size, with a YAML for the names."""
+"""YOLO's rows, one file an image: a class's index, then shares of the image's size.
+
+A row is a box (centre and sides), an oriented box or a polygon, and may end in a score.
+"""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
-from functools import partial
+from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import shapely
 import yaml
 
+from ...core.arrays import FloatArray
 from ...core.errors import InputError
 from ...core.files import read_text, write_text
 from ...core.objects import IGNORED, Labels
-from ...core.quads import rboxes_to_corners
-from ...rasters.raster import image_size_wh
-from ..classes import distinct
-from ..discovery.folders import Folders, refuse_twins, stem_key, unique_names
-from ..records import SPLITS, Entry, Layout, RawLabels, class_name, finite_numbers
-from ..syntax.documents import expecting
+from ...core.quads import area
+from ...core.windows import clipped, visible_share
+from ..account import Reason
+from ..records import RawLabels, finite_numbers
+from ..shapes import centred_outline
+from ..sources import Candidate, LabelFormat
 from ..syntax.rows import joined, numbered_lines, split_fields
 
+LEAST_SHARE, MOST_SHARE = -1, 2  # an object that a tile cuts keeps its whole outline
+SCORES = Reason("files", "YOLO files whose last column is taken for a score, and dropped", False)
+KEYPOINTS = Reason("files", "YOLO pose files, of which only the boxes are read", False)
+IN_PIXELS = Reason("files", "rows of numbers read as a class, then corners in pixels", False)
 
-def read_yolo(path: Path, image: Path | None, names: dict[int, str] | None) -> RawLabels:
-    """Rows of 5 columns are YOLO's horizontal boxes. Without ``names``, numbers are the names."""
-    raw = RawLabels()
-    rows = list(numbered_lines(read_text(path)))
-    if not rows:
-        return raw
-    if image is None:
-        raw.skipped["YOLO objects left out, as their image's size is unknown"] += len(rows)
-        return raw
-    size_wh = image_size_wh(image)
-    for number, line in rows:
-        where, fields = f"{path}:{number}", split_fields(line)
-        if len(fields) not in (5, 9):
-            raise InputError(f"{where}: expected a class and 8 coordinates, found {line!r:.80}")
-        label, *shares = finite_numbers(fields, where)
-        if not all(-1 <= share <= 2 for share in shares):
+
+def _recognises(file: Candidate) -> bool:
+    shares = file.numbers[1:]
+    return len(shares) >= 4 and all(
+        abs(share) <= MOST_SHARE for share in shares[: max(4, len(shares) - 2)]
+    )
+
+
+def read_yolo(path: Path, keypoint_columns: int = 0) -> RawLabels:
+    """Read one image's objects. ``keypoint_columns`` follow each box of a pose data set."""
+    raw, name, has_scores = RawLabels(relative=True), str(path), None
+    for number, line in numbered_lines(read_text(path)):
+        where = f"{name}:{number}"
+        label, *shares = finite_numbers(split_fields(line), where)
+        if keypoint_columns and len(shares) - keypoint_columns in (4, 5):
+            shares = shares[:4]
+        scored = len(shares) % 2 == 1
+        if len(shares) < 4 or len(shares) == 7 or has_scores not in (None, scored):
+            raise InputError(
+                f"{where}: expected a class and then 4 numbers or a polygon's points, with a "
+                f"score on every row or on none; found {line!r:.80}"
+            )
+        if (has_scores := scored) and not 0 <= shares.pop() <= 1:
+            raise InputError(
+                f"{where}: the last column is not a score from 0 to 1; if it is an angle, give "
+                f"the corners instead, as tools disagree on its unit; found {line!r:.80}"
+            )
+        if min(shares) < LEAST_SHARE or max(shares) > MOST_SHARE:
             raise InputError(f"{where}: YOLO coordinates run from 0 to 1, found {line!r:.80}")
-        if label < 0 or label % 1 or (names is not None and label not in names):
-            known = ", ".join(f"{index} ({name})" for index, name in (names or {}).items())
-            raise InputError(f"{where}: unknown class {fields[0]}; this data set has: {known}")
-        corners = shares if len(shares) == 8 else rboxes_to_corners(np.array([[*shares, 0]]))
-        name = str(int(label)) if names is None else names[int(label)]
-        raw.add((np.reshape(corners, (4, 2)) * size_wh).ravel().tolist(), name, where)
+        if 2 in shares[6::3] and {*shares[6::3]} <= {0, 1, 2}:  # each keypoint's visibility
+            raise InputError(f"{where}: holds keypoints; give a YAML with their kpt_shape")
+        if len(shares) == 4:
+            shares = centred_outline(shares[0], shares[1], shares[2], shares[3], 0)
+        raw.add(shares, _index(label, where), where)
+    if raw.outlines and (has_scores or keypoint_columns):
+        raw.note(SCORES if has_scores else KEYPOINTS, path)
     return raw
 
 
-def read_yaml(path: Path) -> Any:
-    try:
-        # Every value stays text, so that a class named "no" or "007" keeps its name.
-        return yaml.load(read_text(path), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = getattr(error, "problem", error)
-        raise InputError(
-            f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {cause}"
-        ) from None
-    except RecursionError:
-        raise InputError(f"{path}: the YAML is nested too deeply") from None
+def _index(label: float, where: str) -> str:
+    if label < 0 or label % 1:
+        raise InputError(f"{where}: expected a class's index first, found {label:g}")
+    return str(int(label))
 
 
-def yolo_layout(path: Path, document: dict) -> Layout:
-    with expecting("a YOLO data set", path):
-        listed = document["names"]
-        pairs = enumerate(listed) if isinstance(listed, list) else listed.items()
-        names = {int(index): class_name(name, path) for index, name in pairs}
-        document = {"val": document.get("valid"), **document}
-        found = {split: _split_images(path, document, split) for split in SPLITS}
-    if not any(found.values()):
-        raise InputError(f"{path}: none of its train, val and test paths holds an image")
-    notes = [
-        f"{path}: no images at the {split} path, {document[split]}"
-        for split, images in found.items()
-        if document.get(split) and not images
-    ]
-    if found["val"] and found["val"] == found["train"]:
-        notes.append(f"{path}: val is the same as train, so it is left out")
-        found["val"] = []
-    entries = [entry for split in SPLITS for entry in _entries(split, found[split], names)]
-    return Layout("yolo", entries, distinct(names[index] for index in sorted(names)), notes)
+def _recognises_pixels(file: Candidate) -> bool:
+    """Nine numbers could also be DOTA's, with a number for a class. The corners' shape tells."""
+
+    def skew(xy: list[float]) -> float:  # 0 for a parallelogram
+        return abs(xy[0] - xy[2] + xy[4] - xy[6]) + abs(xy[1] - xy[3] + xy[5] - xy[7])
+
+    row = file.numbers
+    return len(row) in (9, 10) and row[0] % 1 == 0 and 2 * skew(row[1:9]) + 1 < skew(row[:8])
 
 
-def _split_images(path: Path, document: dict, split: str) -> list[Path]:
-    """The YAML's own folder comes before its ``path``, which is often stale."""
-    items = document.get(split) or []
-    images = []
-    for item in [items] if isinstance(items, str) else items:
-        source = _nearest(item, [path.parent, path.parent / (document.get("path") or "")])
-        if source and source.is_dir():
-            images += Folders(source).images
-        elif source:
-            for number, line in numbered_lines(read_text(source)):
-                if not (image := _nearest(line, [source.parent, path.parent])):
-                    raise InputError(f"{source}:{number}: no such image: {line}")
-                images.append(image)
-    return images
-
-
-def _nearest(written: str, bases: Sequence[Path]) -> Path | None:
-    """Find a path that may be stale: Roboflow writes ``../train``, and others whole paths."""
-    path = Path(written.replace("\\", "/"))
-    inner = [part for part in path.parts if part not in ("..", path.anchor)]
-    tails = [Path(*inner[start:]) for start in range(max(len(inner) - 1, 1))]
-    candidates = [bases[0] / tails[0], *(base / path for base in bases)]
-    candidates += [bases[0] / tail for tail in tails]
-    return next((candidate for candidate in candidates if os.path.exists(candidate)), None)
-
-
-def _entries(split: str, images: list[Path], names: dict[int, str]) -> list[Entry]:
-    refuse_twins(images)
-    labels = {
-        (folder, stem_key(file)): file
-        for folder in {image.parent for image in images}
-        for source in (folder, _label_folder(folder))
-        if source.is_dir()
-        for file in source.iterdir()
-        if file.suffix.lower() == ".txt"
-    }
-    entries = []
-    for image, name in zip(images, unique_names(images)):
-        label = labels.get((image.parent, stem_key(image)))
-        # To YOLO, an image without a label file is background.
-        read = partial(read_yolo, label, image, names) if label else RawLabels
-        entries.append(Entry(split, name, image, read if labels else None))
-    return entries
-
-
-def _label_folder(folder: Path) -> Path:
-    parts = list(folder.absolute().parts)
-    if places := [index for index, part in enumerate(parts) if part.lower() == "images"]:
-        parts[places[-1]] = "labels"
-    return Path(*parts)
+def _read_pixels(path: Path) -> RawLabels:
+    raw = RawLabels()
+    for number, line in numbered_lines(read_text(path)):
+        where = f"{path}:{number}"
+        label, *corners = finite_numbers(split_fields(line), where)
+        if len(corners) != 8:
+            raise InputError(
+                f"{where}: the rows seem to be a class, then corners in pixels, but this has "
+                f"{len(corners) + 1} columns and not 9"
+            )
+        raw.add(corners, _index(label, where), where)
+    raw.note(IN_PIXELS, path)
+    return raw
 
 
 def write_yolo(path: Path, labels: Labels, size_wh: tuple[int, int]) -> None:
-    """YOLO has no way to mark an ignored region, so those are left out."""
-    labels = labels[labels.difficulty != IGNORED]
+    """Write one image's labels as YOLO-OBB, as far as ``within_yolo`` can keep them."""
+    labels = within_yolo(labels, size_wh)
     rows = zip(labels.labels, (labels.corners / size_wh).reshape(-1, 8).tolist())
     write_text(path, "".join(f"{label} {joined(shares, 8)}\n" for label, shares in rows))
 
 
+def within_yolo(labels: Labels, size_wh: tuple[int, int]) -> Labels:
+    """What YOLO can hold: no ignored regions, and only the part of an object that is in the image.
+
+    Ultralytics discards a whole image for one object that reaches too far out of it.
+    """
+    window = np.array([0.0, 0, *size_wh])
+    share = visible_share(labels.corners, window)
+    kept = (share > 0) & (labels.difficulty != IGNORED)
+    corners, cut = labels.corners.copy(), kept & (share < 1)
+    for index, part in zip(np.flatnonzero(cut), clipped(corners[cut], window)):
+        corners[index] = _largest_quad_in(part)
+    return Labels(corners.clip(0, size_wh), labels.labels, labels.difficulty)[kept]
+
+
+def _largest_quad_in(shape: shapely.Geometry) -> FloatArray:
+    """Moving corners straight into the image would turn the object's sides; this keeps them."""
+    points = shapely.get_coordinates(shape.convex_hull)[:-1]
+    if len(points) == 3:
+        return np.vstack([points, (points[0] + points[2]) / 2])
+    quads = np.array(list(combinations(points, 4)))
+    return quads[area(quads).argmax()]
+
+
 def write_yolo_yaml(path: Path, splits: Iterable[str], classes: Sequence[str]) -> None:
-    document = {**{split: f"images/{split}" for split in splits}, "names": dict(enumerate(classes))}
-    write_text(path, yaml.safe_dump(document, allow_unicode=True, sort_keys=False))
+    """Write the data set's YAML. Ultralytics demands ``val``, which is train if there is none."""
+    folders = {split: f"images/{split}" for split in splits}
+    document = {"train": None, "val": folders.get("train"), **folders}
+    text = yaml.safe_dump(
+        {**document, "names": dict(enumerate(classes))}, allow_unicode=True, sort_keys=False
+    )
+    write_text(path, text)
+
+
+FORMAT = LabelFormat(
+    "yolo", (".txt",), _recognises, read_yolo, numbered=True, omits_background=True
+)
+PIXEL_FORMAT = LabelFormat(
+    "yolo-pixels", (".txt",), _recognises_pixels, _read_pixels, numbered=True
+)

@@ -1,1 +1,1 @@
-"""Rows, documents and zips, with errors that name the place."""
+"""Rows, JSON, YAML, XML and zips, with errors that name the place."""

@@ -19,6 +19,8 @@ BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 @dataclass(frozen=True)
 class TextFile:
+    """A text file from a folder or a zip, and how its name matched."""
+
     where: str
     match: re.Match[str]
     text: str
@@ -26,6 +28,7 @@ class TextFile:
 
 @contextmanager
 def opened_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Open a zip that unpacks within the limit; any damage becomes a message."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     try:
@@ -58,12 +61,13 @@ def read_texts(source: Path, pattern: re.Pattern[str]) -> Iterator[TextFile]:
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
-    """``ZipFile.read`` would unpack far past a size that the zip states falsely."""
+    """One file's bytes. ``ZipFile.read`` would unpack far past a size that is stated falsely."""
     with archive.open(name) as file:
         return file.read(archive.getinfo(name).file_size + 1)
 
 
 def write_zip(path: Path, texts: Mapping[str, str]) -> None:
+    """Write a deflated zip from file names and their text."""
     with atomic(path) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, text in texts.items():
             archive.writestr(name, text)

@@ -39,9 +39,10 @@ def split_fields(line: str) -> list[str]:
 
 
 def is_number(text: str) -> bool:
+    """Whether ``float`` takes it."""
     try:
         float(text)
-    except ValueError:
+    except (ValueError, OverflowError):
         return False
     return True
 

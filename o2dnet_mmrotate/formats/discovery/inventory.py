@@ -1,0 +1,119 @@
+"""The first sorting of a data set's files, by name and place alone."""
+
+from __future__ import annotations
+
+import filecmp
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..account import Account, Reason
+from ..labels.dota import CLASS_LIST
+from .folders import DETECT_RECORDS, SPLIT_WORDS, Folders, splits_agree, stem_key, words_of
+from .recognition import may_be_labels
+from .yolo_yaml import SUFFIXES as YAML_SUFFIXES
+
+# Unless an image has the same stem, none of these holds labels.
+_COMPANION = re.compile(
+    r"(readme|licen[cs]e|notes|citation|requirements|imagery|sysdata|scenes|labelmap)\b.*"
+    r"|labels\.txt|.*\.(aux|shp|tiff?)\.xml|(.*_rpc|task[12]_.*|res_.*)\.txt",
+    re.IGNORECASE,
+)
+_DETECT_SHARED = re.compile(r"detections\..*json|Task1_.*\.txt|area_counts\.csv")
+OTHER_TASKS = {"captions", "keypoints", "stuff", "panoptic"}  # in COCO's download
+METADATA_FOLDERS = {"meta", "metadata"}  # DOTA v2.0's look like labels with no objects
+UNREAD_IMAGE_SUFFIXES = {".gif", ".heic", ".heif", ".avif", ".dng", ".mpo", ".ppm", ".pgm", ".jfif"}
+PICTURE_END = ".detections.png"
+
+UNREAD_IMAGES = Reason("images", "images in a format that is not read")
+OTHER_TASK = Reason("files", "labels for another task", expected=True)
+PICTURES = Reason("images", "pictures that detect drew", expected=True)
+RUNS = Reason("files", "folders of training runs", expected=True)
+COPIES = Reason("images", "copies of an image in another folder, read once", expected=True)
+
+
+@dataclass
+class Inventory:
+    """The files that may be labels, or may say how to read them."""
+
+    candidates: list[Path] = field(default_factory=list)
+    results: list[Path] = field(default_factory=list)  # candidates that detect wrote
+    class_lists: list[Path] = field(default_factory=list)
+    split_lists: list[Path] = field(default_factory=list)
+
+
+def take_inventory(folders: Folders, account: Account) -> Inventory:
+    """Sort the files that are not images, and take detect's pictures out of the images."""
+    account.add(RUNS, folders.runs)
+    account.add(PICTURES, [path for path in folders.images if path.name.endswith(PICTURE_END)])
+    folders.images = [path for path in folders.images if not path.name.endswith(PICTURE_END)]
+    inventory = Inventory()
+    for path in folders.others:
+        name, suffix, words = path.name.lower(), path.suffix.lower(), folders.words(path.parent)
+        named = stem_key(path) in folders.by_stem
+        if suffix in UNREAD_IMAGE_SUFFIXES:
+            account.add(UNREAD_IMAGES, [path])
+        elif suffix in (".names", ".labels", *YAML_SUFFIXES) or (name == CLASS_LIST and not named):
+            inventory.class_lists.append(path)
+        elif suffix == ".txt" and name[:-4] in SPLIT_WORDS and not named:
+            inventory.split_lists.append(path)
+        elif (
+            not may_be_labels(path)
+            or "imagesets" in words
+            or METADATA_FOLDERS & words
+            or (not named and _COMPANION.fullmatch(name))
+        ):
+            continue
+        elif suffix == ".json" and not named and OTHER_TASKS & {*words_of(name)}:
+            account.add(OTHER_TASK, [path])
+        else:
+            (inventory.results if detect_folder(path, folders) else inventory.candidates).append(
+                path
+            )
+    return inventory
+
+
+def detect_folder(path: Path, folders: Folders) -> Path | None:
+    """The output folder of the ``detect`` that wrote this file, if one did."""
+    for folder in path.parents if folders.detect_folders else ():
+        if folder in folders.detect_folders:
+            claim = folder / DETECT_RECORDS / "written" / path.relative_to(folder)
+            if claim.exists() or _DETECT_SHARED.fullmatch(path.name):
+                return folder
+    return None
+
+
+def find_copies(folders: Folders, account: Account) -> dict[Path, Path]:
+    """Each image that only repeats another, and that other.
+
+    Downloads keep an image under ``JPEGImages``, and again under ``JPEGImages_test`` and
+    ``JPEGImages_test_inshore``. The one that is kept says its split, and no more.
+    """
+
+    def plainness(image: Path) -> tuple:
+        split = folders.split_of(image)
+        return split is None, split == "trainval", len(folders.place(image.parent))
+
+    originals = {}
+    for twins in (images for images in folders.by_stem.values() if len(images) > 1):
+        kept: dict[tuple, list[Path]] = defaultdict(list)
+        for image in sorted(twins, key=plainness):
+            others = kept[image.name, folders.subject(image.parent)]
+            if original := next(
+                (other for other in others if _repeats(image, other, folders)), None
+            ):
+                originals[image] = original
+            else:
+                others.append(image)
+    account.add(COPIES, originals)
+    return originals
+
+
+def _repeats(image: Path, other: Path, folders: Folders) -> bool:
+    one, two = ({*folders.place(path.parent)} - {"trainval"} for path in (image, other))
+    return (
+        (one <= two or two <= one)
+        and splits_agree(folders.split_of(image), folders.split_of(other))
+        and filecmp.cmp(image, other, shallow=False)
+    )

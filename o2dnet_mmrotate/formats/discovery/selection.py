@@ -1,0 +1,158 @@
+"""Which label files a command means: by DATA, by a YAML there, and by ``--labels``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from ...core.errors import InputError
+from ..account import Account, Reason
+from ..labels import yolo
+from .folders import LABEL_WORDS, SCENE_LABELS, UNFINISHED, Folders, stem_key
+from .inventory import Inventory, detect_folder, take_inventory
+from .recognition import Recognised, recognise
+from .rivals import RESULTS
+from .yolo_yaml import SUFFIXES, Description, find_yaml, label_folders, read_description
+
+NOT_CHOSEN = Reason("files", "labels that were not asked for", expected=True)
+OWN_RESULTS = Reason("files", "results of detect, read as labels", left_out=False)
+NO_PATH = Reason("files", "paths of a YAML that hold no image")
+UNUSED_YAML = Reason("files", "YAMLs whose paths lead to none of these labels, not followed")
+
+
+@dataclass
+class Selection:
+    """The files of a data set, and the sets of labels to choose among."""
+
+    folders: Folders
+    inventory: Inventory
+    account: Account
+    description: Description | None = None
+    found: Recognised = field(default_factory=Recognised)
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether any set holds an object."""
+        return any(not source.weak for source in self.found.sources)
+
+
+def select(path: Path, choice: str | None) -> Selection:
+    """Walk the data set at ``path``, and recognise the label files that are asked for."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if path.is_file() and path.suffix.lower() not in SUFFIXES:
+        return _one_file(path.absolute())
+    if any((folder / UNFINISHED).exists() for folder in (path, path.absolute().parent)):
+        raise InputError(f"{path}: these tiles are unfinished; run the same o2dnet prepare again")
+    yaml = path if path.is_file() else find_yaml(path)
+    selection = _described(read_description(yaml), path, choice) if yaml else None
+    if path.is_dir() and not (selection and selection.has_labels):
+        whole = _inventoried(Folders(path))
+        _recognise(whole, whole.inventory.candidates, choice)
+        if not yaml or whole.has_labels:
+            selection = whole
+            whole.account.add(UNUSED_YAML, filter(None, [yaml]))
+    if selection is None:
+        raise InputError(f"{yaml}: none of its train, val and test paths holds an image")
+    if choice and not selection.found.sources:
+        raise InputError(f"{path}: no set of labels has {choice!r} in its path, or that format")
+    return selection
+
+
+def _inventoried(folders: Folders, description: Description | None = None) -> Selection:
+    account = Account()
+    return Selection(folders, take_inventory(folders, account), account, description)
+
+
+def _one_file(path: Path) -> Selection:
+    """Its images are under its own folder, or beside that where it is a folder for labels."""
+    above = path.parent.name.lower() in LABEL_WORDS
+    selection = _inventoried(Folders(path.parent.parent if above else path.parent))
+    selection.found = found = recognise([path], selection.folders)
+    for error in found.failures.values():
+        raise error
+    if not any(source.format.open for source in found.sources):
+        raise InputError(
+            f"{path}: give a data set's folder, a YOLO YAML, or a file that labels many images"
+        )
+    others = [*selection.inventory.candidates, *selection.inventory.results]
+    selection.account.add(NOT_CHOSEN, [file for file in others if file != path])
+    return selection
+
+
+def _described(description: Description, given: Path, choice: str | None) -> Selection | None:
+    """The data set that a YAML describes. None if its paths hold no image."""
+    yaml, scope = description.path, description.scope()
+    folders = Folders(yaml.parent, scope | ({given} if given.is_dir() else set()))
+    selection = _inventoried(folders, description)
+    inventory, account = selection.inventory, selection.account
+    named = [folder for _, folder in description.folders]
+    with_images = {image.parent for image in folders.images}
+    homes = {home for home in with_images if any(map(home.is_relative_to, named))}
+    homes |= {image.parent for _, image in description.images}
+    if not homes:
+        return None
+    empty = [folder for folder in named if not any(home.is_relative_to(folder) for home in homes)]
+    account.add(NO_PATH, [*description.missing, *empty])
+    account.used.update([yaml, *description.lists])
+
+    places = {place for home in homes for place in label_folders(home)}
+    twins = [twin for folder in named for twin in label_folders(folder)[1:]]
+    places |= {folder for folder in folders.files if any(map(folder.is_relative_to, twins))}
+    files = [path for path in inventory.candidates if path not in account.used]
+    outside = [path for path in files if path.parent not in places]
+    if description.missing and (stray := _labelled_beyond(outside, with_images - homes, folders)):
+        raise InputError(f"{description.missing[0]} does not exist, while no split has {stray}")
+    text = f"labels outside the paths of {yaml.name}, not read unless --labels chooses them"
+    account.add(NOT_CHOSEN if choice else Reason("files", text), outside)
+    inside = [path for path in files if path.parent in places]
+    _recognise(selection, inside, choice)
+    for source in selection.found.sources if description.keypoint_columns else ():
+        for listing in source.listings if source.format is yolo.FORMAT else ():
+            listing.read = partial(yolo.read_yolo, listing.file, description.keypoint_columns)
+    return selection
+
+
+def _labelled_beyond(files: list[Path], homes: set[Path], folders: Folders) -> Path | None:
+    """A folder of labelled images among ``homes``, which a mistyped path may have meant."""
+    places = {place: home for home in homes for place in label_folders(home)}
+    matches = (
+        path for path in files if path.parent in places and stem_key(path) in folders.by_stem
+    )
+    return next((places[path.parent] for path in matches), None)
+
+
+def _recognise(selection: Selection, files: Sequence[Path], choice: str | None) -> None:
+    """Recognise those of ``files`` that are asked for, and the results of detect that are."""
+    folders, inventory, account = selection.folders, selection.inventory, selection.account
+
+    def by_path(path: Path) -> bool:
+        folder = "/".join(folders.parts(path.parent)) or "."
+        own = path.name if stem_key(path) not in folders.by_stem and path.suffix != ".txt" else ""
+        return bool(choice) and str(choice) in f"{folder}/{own}"
+
+    expected = yolo.FORMAT if selection.description else None
+    every = [*files, *inventory.results]
+    at_top = [path for path in inventory.results if detect_folder(path, folders) == folders.root]
+    asked = [path for path in files if SCENE_LABELS not in folders.parts(path.parent)], at_top
+    if choice and any(map(by_path, every)):
+        asked, choice = ([*filter(by_path, files)], [*filter(by_path, inventory.results)]), None
+    found, results = (recognise(part, folders, expected) for part in asked)
+    for source in results.sources:
+        source.from_detect = True
+        source.account.add(OWN_RESULTS, source.files)
+    found.sources += results.sources
+    read = {*asked[0], *asked[1]}
+    account.add(NOT_CHOSEN, [path for path in files if path not in read])
+    account.add(RESULTS, [path for path in inventory.results if path not in read])
+    if choice:
+        others = [source for source in found.sources if source.format.name != choice.lower()]
+        account.add(NOT_CHOSEN, [path for source in others for path in source.files])
+        found.sources = [source for source in found.sources if source not in others]
+    if not results.sources:
+        inventory.class_lists = [
+            path for path in inventory.class_lists if not detect_folder(path, folders)
+        ]
+    selection.found = found
