@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -24,9 +24,14 @@ class Candidate:
         self.path = path
 
     @cached_property
-    def lines(self) -> list[str]:
+    def text(self) -> str:
+        """Its text."""
+        return read_text(self.path)
+
+    @property
+    def lines(self) -> Iterator[str]:
         """Its lines of text that hold something."""
-        return [line for _, line in numbered_lines(read_text(self.path))]
+        return (line for _, line in numbered_lines(self.text))
 
     @cached_property
     def row(self) -> list[str]:
@@ -37,7 +42,10 @@ class Candidate:
     @cached_property
     def numbers(self) -> list[float]:
         """That row as numbers, if it holds nothing else."""
-        return list(map(float, self.row)) if all(map(is_number, self.row)) else []
+        try:
+            return list(map(float, self.row))
+        except ValueError:
+            return []
 
     @cached_property
     def json(self) -> Any:

@@ -19,7 +19,7 @@ from ..reports.tables import table
 from ..runtime.ceiling import Encoding, recovered
 from .progress import progress
 
-CEILING_IMAGES = 4000  # decoding takes a few milliseconds each
+CEILING_IMAGES = 2000  # decoding takes a few milliseconds each
 SHEET_IMAGES = 16
 SHEET_CELL = 400  # pixels
 

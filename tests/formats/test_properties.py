@@ -6,15 +6,19 @@ To fuzz for longer: ``pytest tests/formats/test_properties.py --hypothesis-profi
 import re
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import shapely
 from helpers import STORED, detections_of, labels_of, write_files
 from hypothesis import given
 from hypothesis import strategies as st
+from label_files import DRAWN
 
 from o2dnet_mmrotate.core.errors import InputError
+from o2dnet_mmrotate.core.objects import CUT, IGNORED
 from o2dnet_mmrotate.formats.imagery_file import read_imagery
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.formats.records import LabelledSet, Sample
@@ -49,18 +53,55 @@ names = st.lists(st.sampled_from(PARTS), min_size=1, max_size=3).map("".join)
 names = names.filter(lambda name: not re.fullmatch('".*"', name))  # a spreadsheet's own quotes
 
 
+def as_held(target, labels):
+    """What a format can hold of these labels, and the words that must report the rest."""
+    marks = labels.difficulty
+    if target != "yolo":
+        lost = {"written as difficult": (marks == CUT).sum() * (target != "dota")}
+        return replace(
+            labels, difficulty=np.where((marks == CUT) & (target != "dota"), 1, marks)
+        ), lost
+    shapes, frame = shapely.polygons(labels.corners), shapely.box(0, 0, 128, 128)
+    shows = shapely.area(shapely.intersection(shapes, frame)) > 0
+    kept = shows & (marks != IGNORED)
+    lost = {
+        "ignored regions": (marks == IGNORED).sum(),
+        "outside their image": (~shows & (marks != IGNORED)).sum(),
+        "cut to their image": (kept & ~shapely.covers(frame, shapes)).sum(),
+        "written as plain": (kept & (marks != 0)).sum(),
+    }
+    return replace(labels, difficulty=0 * marks)[kept], lost
+
+
+anywhere, whole_side = st.integers(-30, 160).map(lambda n: n + 0.3), st.integers(2, 200)
+marked = st.tuples(
+    anywhere, anywhere, whole_side, st.integers(2, 40), st.integers(-180, 180), st.integers(0, 3)
+)
+
+
 @pytest.mark.parametrize("target", FORMATS)
-@given(boxes, names)
-def test_labels_survive_every_format(target, boxes, name):
-    labels = labels_of(*boxes, labels=np.arange(len(boxes)) % 2)
+@given(st.lists(marked, min_size=1, max_size=5), names)
+def test_labels_survive_every_format_or_the_loss_is_reported(target, objects, name):
+    objects = np.array(objects)
+    indices, marks = np.arange(len(objects)) % 2, objects[:, 5].astype(int)
+    labels = labels_of(*objects[:, :5], labels=indices, difficulty=marks)
     data = LabelledSet("dota", (name, "ship"), {"train": [Sample("a", SCENE, labels)]})
     with tempfile.TemporaryDirectory() as folder:
-        convert(data, target, Path(folder, "out"))
+        said = convert(data, target, Path(folder, "out")).account.problems()
         back = read_labelled_set(Path(folder, "out"))
-    (sample,) = back.samples()
-    assert back.classes == data.classes
-    assert sample.labels.labels.tolist() == labels.labels.tolist()
-    np.testing.assert_allclose(sample.labels.corners, labels.corners, atol=0.01)
+    (sample,), (expected, lost) = back.samples(), as_held(target, labels)
+    assert back.classes == data.classes and list(back.splits) == ["train"]
+    assert sample.labels.labels.tolist() == expected.labels.tolist()
+    assert sample.labels.difficulty.tolist() == expected.difficulty.tolist()
+    for words, count in lost.items():
+        assert [line.split(": ")[-1] for line in said if words in line] == [str(count)][:count]
+    for written, drawn in zip(sample.labels.corners, expected.corners):
+        if target == "yolo" and (np.abs(drawn - 64) > 64).any():
+            visible = shapely.Polygon(drawn) & shapely.box(0, 0, 128, 128)
+            assert visible.buffer(0.01).covers(shapely.Polygon(written))
+            assert shapely.Polygon(written).area >= 0.63 * visible.area  # true of any convex shape
+        else:
+            np.testing.assert_allclose(written, drawn, atol=0.01)
 
 
 @given(boxes, names, names, st.floats(1e-9, 1))
@@ -79,9 +120,15 @@ TOKENS = [
 ]
 TOKEN = re.compile(rb'\[[^\[\]]*\]|"[^"]*"|[\w.-]+|.', re.DOTALL)
 edits = st.lists(st.tuples(st.integers(0, 10**6), st.sampled_from(TOKENS)), min_size=1, max_size=3)
+FUZZED = [
+    *("cvat voc", "cvat labelme", "roboflow voc", "fair1m", "hrsc", "cvat box", "cvat mask"),
+    *("coco packed mask", "studio box and label apart", "studio short", "studio polygon"),
+    *("studio brush mask", "labelme mask", "yolo in pixels"),
+]
 ROW = "10 20 50 20 50 40 10 40"
 BOX = "<robndbox><cx>30</cx><cy>30</cy><w>9</w><h>20</h><angle>1</angle></robndbox>"
 WRITTEN_BY_HAND = {
+    **{case: dict([DRAWN[case]]) for case in FUZZED},
     "xml": {"a.xml": f"<annotation><object><name>ship</name>{BOX}</object></annotation>"},
     "icdar": {"gt_a.txt": f"{ROW.replace(' ', ',')},word\n{ROW.replace(' ', ',')},###"},
     "ucas-aod": {"PLANE/a.txt": f"{ROW} 0 10 20 40 20", "PLANE/a.png": (64, 64)},

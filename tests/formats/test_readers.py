@@ -1,38 +1,12 @@
-import json
-
 import numpy as np
 import pytest
 from helpers import write_files
+from label_files import CORNERS, IMAGE, ROW, YOLO_ROW, coco, labelme, tags, xml
 from PIL import Image
 
 from o2dnet_mmrotate.core.errors import InputError
 from o2dnet_mmrotate.core.quads import area, corners_to_hboxes
 from o2dnet_mmrotate.formats.reading import read_labelled_set
-
-ROW = "10 20 50 20 50 40 10 40"
-CORNERS = [[10, 20], [50, 20], [50, 40], [10, 40]]
-YOLO_ROW = "0 0.1 0.4 0.5 0.4 0.5 0.8 0.1 0.8"
-IMAGE = (100, 50)
-
-
-def xml(box):
-    return f"<annotation>\n<object>\n<name>ship</name>{box}</object></annotation>"
-
-
-def tags(outer, **values):
-    return f"<{outer}>" + "".join(f"<{k}>{v}</{k}>" for k, v in values.items()) + f"</{outer}>"
-
-
-def labelme(*shapes):
-    return json.dumps(dict(shapes=[dict(label="ship", **shape) for shape in shapes]))
-
-
-def coco(**annotation):
-    return json.dumps(dict(
-        images=[dict(id=7, file_name="a.png")], categories=[dict(id=3, name="ship")],
-        annotations=[{"image_id": 7, "category_id": 3, **annotation}],
-    ))  # fmt: skip
-
 
 SAME_SHIP = {
     "clean": {"a.txt": f"{ROW} ship 0\n"},
@@ -87,7 +61,10 @@ BAD = {
         "a.txt:1: unknown class 4",
     ),
     "two images": ({"a.txt": "", "a.jpg": IMAGE}, "have the same stem"),
-    "two label files": ({"a.txt": "", "a.xml": "<annotation/>"}, "stand for the same image"),
+    "two label files": (
+        {"a.txt": f"{ROW} ship", "a.xml": "<annotation/>"},
+        "stand for the same image",
+    ),
     "cut-off xml": ({"a.xml": "<annotation>\n<object>"}, "a.xml:2: not valid XML"),
     "xml entity": ({"a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>'}, "a.xml: cannot read"),
     "xml field": ({"a.xml": xml(tags("robndbox", cx=1))}, "a.xml:2: <robndbox> has no <cy>"),
@@ -185,6 +162,11 @@ def test_yolo_labels_follow_a_photographs_orientation(tmp_path):
         ("labelme", "labelme", 4, 17),
         ("icdar2015", "icdar", 250, 1044),
         ("coco-tiny", "coco", 100, 842),
+        ("pens", "yolo", 844, 1250),
+        ("label-samples/dior-r", "voc-xml", 1, 1),
+        ("label-samples/mar20", "voc-xml", 1, 3),
+        ("label-samples/hrsc", "hrsc", 0, 1),
+        ("label-samples/label-studio", "label-studio", 0, 25),
     ],
 )
 def test_real_samples_read_right(o2dnet, real_data, name, kind, images, objects):

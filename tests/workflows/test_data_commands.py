@@ -1,11 +1,18 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
-from helpers import CONFIGS, write_files
+from helpers import CONFIGS, detections_of, write_files
+from label_files import DOTA_ROW, IMAGE, ROW, assert_same_box, coco, counts, read
 from mmrotate.datasets import DOTADataset
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
 from o2dnet_mmrotate.core.errors import InputError
+from o2dnet_mmrotate.formats.labels.coco import write_coco_result_list
 from o2dnet_mmrotate.formats.reading import read_labelled_set
-from o2dnet_mmrotate.rasters.raster import read_image
+from o2dnet_mmrotate.plugin.data.dataset import OrientedDataset
+from o2dnet_mmrotate.rasters.raster import Raster, read_image
 from o2dnet_mmrotate.workflows import prepare
 from o2dnet_mmrotate.workflows.synthetic import CLASSES, write_generated_set
 
@@ -64,6 +71,76 @@ def test_inspect_counts_draws_and_measures_a_configs_ceiling(o2dnet, tmp_path):
     assert (
         o2dnet("inspect", tmp_path / "set", "--json", "--config", printed).json["recoverable"] < 0.9
     )
+
+
+def test_inspect_gives_the_account_of_every_file_and_record(o2dnet, tmp_path):
+    files = {"a.png": IMAGE, "b.png": IMAGE, "README.txt": "hello", "scan.heic": ""}
+    write_files(
+        tmp_path, {**files, "a.txt": f"{DOTA_ROW}\n1 1 1 1 1 1 1 1 ship", "c.txt": DOTA_ROW}
+    )
+    account = o2dnet("inspect", tmp_path, "--json").json["account"]
+    assert account["used"] == {"images": 2, "files": 1}
+    listed = {
+        Path(place).name: item["problem"] for item in account["listed"] for place in item["places"]
+    }
+    assert listed == {
+        "README.txt": False,
+        **dict.fromkeys(["scan.heic", "c.txt", "a.txt:2", "b.png"], True),
+    }
+    said = o2dnet("inspect", tmp_path).out
+    assert all(name in said for name in listed)
+
+
+@pytest.mark.parametrize("target", ["dota", "yolo", "coco", "labelme"])
+def test_convert_keeps_each_image_of_one_stem_and_its_place_on_the_map(o2dnet, tmp_path, target):
+    for folder, east in (("01/02", 1000), ("02/01", 2000)):
+        files = {"a.png": IMAGE, "a.txt": DOTA_ROW, "a.pgw": f"1\n0\n0\n-1\n{east}\n0"}
+        files["a.png.aux.xml"] = "<PAMDataset><SRS>EPSG:32633</SRS></PAMDataset>"
+        write_files(tmp_path / "in" / folder, files)
+    o2dnet("convert", tmp_path / "in", "--to", target, "--out", tmp_path / "out")
+    data, places = read_labelled_set(tmp_path / "out"), []
+    for sample in data.samples():
+        with Raster(sample.image) as raster:
+            places.append(raster.georeference.to_map(np.array([0.5, 0.5]))[0])
+    assert places == [1000, 2000] and counts(data) == {"train/01-02-a": 1, "train/02-01-a": 1}
+
+
+def test_a_yolo_copy_has_val_and_says_what_it_lost(o2dnet, tmp_path):
+    rows = f"{ROW} ship 1\n80 10 180 10 180 20 80 20 ship 0"
+    write_files(tmp_path / "in", {"a.png": IMAGE, "a.txt": rows, "b.png": IMAGE})
+    said = o2dnet("convert", tmp_path / "in", "--to", "yolo", "--out", tmp_path / "out").err
+    for words in ("as plain: 1", "image's edge, as YOLO needs: 1", "become background", "as val"):
+        assert words in said
+    assert "val: images/train" in (tmp_path / "out/data.yaml").read_text()
+    cut = np.loadtxt(tmp_path / "out/labels/train/a.txt")[1, 1:]
+    assert_same_box(cut, [0.8, 0.2, 1, 0.2, 1, 0.4, 0.8, 0.4])
+
+
+def test_pycocotools_scores_a_result_list_against_its_truth(tmp_path):
+    truth = coco(
+        ["a.png", "b.png"],
+        dict(width=100, height=50),
+        dict(info={}),
+        bbox=[10, 20, 40, 20],
+        area=800,
+        iscrowd=0,
+    )
+    data = read(tmp_path, {"a.png": IMAGE, "b.png": IMAGE, "truth.json": truth})
+    found = detections_of(
+        (30, 30, 40, 20, 0), (9, 9, 5, 5, 0), labels=[1, 0], classes=("tug", "Ship")
+    )
+    results = [(sample.coco_ids, found) for sample in data.samples()]
+    assert write_coco_result_list(tmp_path / "results.json", results) == ["tug"]
+    api = COCO(tmp_path / "truth.json")
+    scorer = COCOeval(api, api.loadRes(str(tmp_path / "results.json")), "bbox")
+    scorer.evaluate(), scorer.accumulate(), scorer.summarize()
+    assert scorer.stats[0] == pytest.approx(1)
+
+
+def test_a_config_may_give_one_class_bare(tmp_path):
+    write_files(tmp_path, {"a.png": IMAGE, "a.txt": DOTA_ROW})
+    dataset = OrientedDataset(data_root=tmp_path, metainfo=dict(classes="ship"), val_share=0)
+    assert dataset.metainfo["classes"] == ("ship",)
 
 
 def test_tiles_hold_the_scenes_pixels_and_load_in_the_stock_dataset(o2dnet, scenes, tmp_path):

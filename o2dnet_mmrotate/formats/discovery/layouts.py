@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from ...core.errors import InputError
 from ..account import Account, Reason, some
@@ -274,7 +274,7 @@ def _entries(
             by_split[split].append(subject)
     entries = []
     for split, subjects in by_split.items():
-        names = unique_names([_naming_path(subject) for subject in subjects])
+        names = unique_names([_naming_path(subject, chosen) for subject in subjects])
         for subject, name in zip(subjects, names):
             image = subject if isinstance(subject, Path) else None
             if subject in chosen:
@@ -287,7 +287,8 @@ def _entries(
     return entries
 
 
-def _naming_path(subject: Subject) -> PurePath:
+def _naming_path(subject: Subject, chosen: Mapping[Subject, Claim]) -> Path:
     if isinstance(subject, Path):
         return subject
-    return PurePath(*subject[1].folders, f"{subject[1].stem}.labels")
+    name, file = subject[1], chosen[subject][1].file
+    return Path(file.parent, *name.folders, f"{name.stem or 'unnamed'}{file.suffix}")

@@ -6,7 +6,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -50,7 +50,7 @@ class ImageIndex:
 
     def __init__(self, folders: Folders, originals: dict[Path, Path]) -> None:
         self.folders, self.originals = folders, originals
-        self._fit = cache(self._folder_fit)
+        self.fit = cache(self._fit)
         # Many folders of frames may share every stem, so the usual cases are looked up directly.
         self._placed: dict[tuple, list[Path]] = defaultdict(list)
         for stem, twins in folders.by_stem.items():
@@ -58,45 +58,35 @@ class ImageIndex:
                 self._placed[stem, folders.place(image.parent)].append(image)
                 self._placed[stem, image.parent.name].append(image)
 
-    def best(
-        self,
-        name: Name,
-        file: Path,
-        split: str | None,
-        *,
-        own: bool = False,
-        barred: Container = (),
-    ) -> list[Path]:
+    def best(self, name: Name, file: Path, split: str | None, *, own: bool = False) -> list[Path]:
         """The images of ``split`` that ``name`` in ``file`` fits best: none, one, or a tie.
 
         Args:
             own: ``file`` is for that image alone, so its folder is the twin of the image's.
-            barred: Places that have labels of their own, and so take none from another.
         """
         images = self.folders.by_stem.get(name.stem, [])
         if len(images) > 1 and (own or name.folders):
             key = self.folders.place(file.parent) if own else name.folders[-1]
             images = self._placed.get((name.stem, key), images)
-        if barred:
-            place, own_place = self.folders.place, self.folders.place(file.parent)
-            images = [
-                item
-                for item in images
-                if (at := place(item.parent)) == own_place or at not in barred
-            ]
         if split:
             images = [item for item in images if splits_agree(split, self.folders.split_of(item))]
-        if len(images) > 1:
-            fits = [
-                (
-                    *self._fit(name.folders, file.parent, split, item.parent),
-                    item.suffix == name.suffix,
-                )
-                for item in images
-            ]
-            best = max(fits)
-            images = [image for image, fit in zip(images, fits) if fit == best]
-        return list(dict.fromkeys(self.originals.get(image, image) for image in images))
+        if len(images) < 2:
+            return images
+        fits = {
+            image: (
+                self.fit(file.parent, image.parent, name.folders, split),
+                image.suffix == name.suffix,
+            )
+            for image in images
+        }
+        best = max(fits.values())
+        return list(
+            {self.original(image): image for image in images if fits[image] == best}.values()
+        )
+
+    def original(self, image: Path) -> Path:
+        """The image that is read for this one, which may be only a copy."""
+        return self.originals.get(image, image)
 
     def near_name(self, name: Name) -> Name:
         """The name without what tools add to it: a prefix, escapes, or another letter case."""
@@ -109,8 +99,7 @@ class ImageIndex:
     def as_walked(self, image: Path) -> Path:
         """A path to an image, spelt as the data set spells it if it is one of its own."""
         twins = self.folders.by_stem.get(stem_key(image), [])
-        walked = next((twin for twin in twins if twin.samefile(image)), image)
-        return self.originals.get(walked, walked)
+        return next((twin for twin in twins if twin.samefile(image)), image)
 
     @cached_property
     def _by_loose_stem(self) -> dict[str, str | None]:
@@ -119,8 +108,8 @@ class ImageIndex:
             stems[_loose(stem)] = None if _loose(stem) in stems else stem
         return stems
 
-    def _folder_fit(
-        self, written: tuple[str, ...], source: Path, split: str | None, folder: Path
+    def _fit(
+        self, source: Path, folder: Path, written: tuple[str, ...] = (), split: str | None = None
     ) -> tuple[int, ...]:
         """Evidence that ``folder`` has the image which a file in ``source`` means, best first."""
         folders = self.folders
@@ -142,32 +131,43 @@ def _loose(stem: str) -> str:
 
 def pair(sources: Sequence[Source], index: ImageIndex) -> None:
     """Give each listing its image. Looser rules may then claim only the images that are left."""
-    folders = index.folders
-    paired_places = {folders.place(source.path) for source in sources if source.format.read} & {
-        folders.place(folder) for folder in {image.parent for image in folders.images}
-    }
-    for source in sources:
-        own, place = bool(source.format.read), folders.place(source.path)
-        barred = paired_places if own and place in paired_places else ()
-        for listing in source.listings:
-            if listing.image is None:
-                name = Name((), listing.name, "") if own else Name.of(listing.name)
-                images = index.best(name, listing.file, listing.split, own=own, barred=barred)
-                listing.image = _only(images, listing)
-            else:
-                listing.image = index.originals.get(listing.image, listing.image)
+    listings = [(source, listing) for source in sources for listing in source.listings]
+    for source, listing in listings:
+        if listing.image is None:
+            own = bool(source.format.read)
+            name = Name((), listing.name, "") if own else Name.of(listing.name)
+            listing.image = _only(index.best(name, listing.file, listing.split, own=own), listing)
+    _undo_crossings([source for source in sources if source.format.read], index)
+    for _, listing in listings:
+        listing.image = listing.image and index.original(listing.image)
     claimed = {
         listing.image
-        for source in sources
+        for source, listing in listings
         if not (source.weak or source.from_detect or source.format.last_resort)
-        for listing in source.listings
     }
-    for source in sources:
-        for listing in source.listings:
-            if listing.image is None and (image := _looser(listing, source, index)) not in claimed:
-                listing.image = image
-                if image and stem_key(image) != Name.of(listing.name).stem:
-                    source.account.add(NEAR_NAME, [f"{source.place_of(listing)} to {image.name}"])
+    for source, listing in listings:
+        image = None if listing.image else _looser(listing, source, index)
+        if image and index.original(image) not in claimed:
+            listing.image = index.original(image)
+            if stem_key(image) not in (listing.name, Name.of(listing.name).stem):
+                source.account.add(NEAR_NAME, [f"{source.place_of(listing)} to {image.name}"])
+
+
+def _undo_crossings(sources: Sequence[Source], index: ImageIndex) -> None:
+    """Where folders of images each have their labels, one whose image is gone takes no other's."""
+    fits = {
+        (source, folder): index.fit(source.path, folder)
+        for source in sources
+        for folder in {listing.image.parent for listing in source.listings if listing.image}
+    }
+    best: dict[Source | Path, tuple[int, ...]] = {}
+    for both, fit in fits.items():
+        for one in both:
+            best[one] = max(fit, best.get(one, ()))
+    for (source, folder), fit in fits.items():
+        for listing in source.listings if fit < min(best[source], best[folder]) else ():
+            if listing.image and listing.image.parent == folder:
+                listing.image = None
 
 
 def _looser(listing: Listing, source: Source, index: ImageIndex) -> Path | None:

@@ -91,9 +91,16 @@ def recognise(
     for format, candidates in documents.items():
         assert format.open is not None
         try:
-            found.sources += format.open(candidates, folders)
+            sources = format.open(candidates, folders)
         except InputError as error:
             found.failures.update((file.path, error) for file in candidates)
+            continue
+        found.sources += sources
+        for source in sources:
+            split = folders.split_of(source.path, with_name=True)
+            for listing in source.listings:
+                if not listing.image:
+                    listing.split = listing.split or split
     return found
 
 

@@ -101,18 +101,17 @@ class Rivals:
     def _rank(self, source: Source) -> Rank:
         parts = self.folders.parts(source.path)
         words = self.folders.words(source.path)
-        # Task 2's word is also that of CVAT's folders and files, so only text counts.
-        horizontal = HORIZONTAL_WORDS - (
-            {"task"} if ".txt" not in source.format.suffixes else set()
-        )
-        lean = bool(words & ORIENTED_WORDS) - bool(words & horizontal)
+        task_2 = any("task2" in part.lower() for part in parts)  # DOTA's horizontal boxes
+        lean = bool(words & ORIENTED_WORDS) - bool(words & HORIZONTAL_WORDS or task_2)
         choice = (self.choice or "").strip("/")
         return Rank(
             made_by_hand=not source.from_detect,
             has_objects=not source.weak,
             not_horizontal=lean >= 0,
             named=choice in (*parts, "/".join(parts) or ".", source.format.name),
-            not_last_resort=not source.format.last_resort,
+            not_last_resort=not (
+                source.format.last_resort or (source.from_detect and source.format.open)
+            ),
             in_usual_folder=bool(source.format.read and USUAL_FOLDERS & {*map(str.lower, parts)}),
             oriented=lean > 0,
         )

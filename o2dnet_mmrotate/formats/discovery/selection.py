@@ -144,6 +144,7 @@ def _recognise(selection: Selection, files: Sequence[Path], choice: str | None) 
         source.from_detect = True
         source.account.add(OWN_RESULTS, source.files)
     found.sources += results.sources
+    found.failures.update(results.failures)
     read = {*asked[0], *asked[1]}
     account.add(NOT_CHOSEN, [path for path in files if path not in read])
     account.add(RESULTS, [path for path in inventory.results if path not in read])

@@ -47,7 +47,7 @@ class Splits:
         }
         pairs = [(split, image) for image in self.folders.images for split in within[image.parent]]
         for split, image in pairs + description.images:
-            self.listed[index.originals.get(image, image)].add(split)
+            self.listed[index.original(image)].add(split)
 
     def add_lists(
         self, lists: Sequence[Path], index: ImageIndex, stems: set[str], account: Account
@@ -59,7 +59,7 @@ class Splits:
             for number, line in numbered_lines(read_text(path), comments=False):
                 names = [Name.of(text.strip('"')) for text in (line, line.split()[0])]
                 images = index.best(names[0], path, None) or index.best(names[1], path, None)
-                keys: Sequence[Hashable] = images or [
+                keys: Sequence[Hashable] = [*map(index.original, images)] or [
                     name.stem for name in names if name.stem in stems
                 ]
                 for key in keys:

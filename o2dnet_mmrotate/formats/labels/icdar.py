@@ -38,7 +38,7 @@ def _quad_and_rest(line: str, where: str) -> tuple[list[float], str]:
 def _recognises(file: Candidate) -> bool:
     if file.path.name.startswith(LABEL_PREFIX):  # unless the rows end in DOTA's difficulty
         return bool(file.row) and file.row[9:] not in (["0"], ["1"])
-    return any("," in line and _TEXT_ROW.match(line) for line in file.lines)
+    return "," in file.text and any(map(_TEXT_ROW.match, file.lines))
 
 
 def read_icdar(path: Path) -> RawLabels:

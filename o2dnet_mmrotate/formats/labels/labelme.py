@@ -74,6 +74,8 @@ def _difficulty(shape: dict) -> int:
 
 def _outline(kind: str, shape: dict, where: str) -> list[float]:
     outline = points_outline(shape["points"], where)
+    if kind == "rectangle":
+        refuse_unknown_geometry({**shape, "points": None}, where)
     if kind in BY_VERTICES and len(outline) > 4:
         return outline
     if kind == "polygon":
@@ -88,7 +90,6 @@ def _outline(kind: str, shape: dict, where: str) -> list[float]:
         with _embedded(shape["mask"], where) as (_, image):
             check_mask_size(*image.size, where)
             return mask_outline(np.asarray(image.convert("L")), min(x1, x2), min(y1, y2))
-    refuse_unknown_geometry({**shape, "points": None}, where)
     return box_outline(x1, y1, x2, y2)
 
 

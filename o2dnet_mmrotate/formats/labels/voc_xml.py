@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import math
 import re
+from functools import cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -82,9 +83,13 @@ def _vertices(shape: Element, where: str) -> list[float]:
         return points_outline([child_texts(point, ("x", "y"), where) for point in points], where)
     if all("," in (child.text or "") for child in shape):
         return points_outline([(child.text or "").split(",") for child in shape], where)
-    count = max(3, *(sum(child.tag[0] == axis for child in shape) for axis in "xy"))
-    tags = tuple(f"{axis}{number}" for number in range(1, count + 1) for axis in "xy")
-    return finite_numbers(child_texts(shape, tags, where), where)
+    count = max(3, (sum(child.tag[0] in "xy" for child in shape) + 1) // 2)
+    return finite_numbers(child_texts(shape, _vertex_tags(count), where), where)
+
+
+@cache
+def _vertex_tags(count: int) -> tuple[str, ...]:
+    return tuple(f"{axis}{number}" for number in range(1, count + 1) for axis in "xy")
 
 
 def _box(sides: list[float], element: Element, where: str) -> list[float]:

@@ -47,10 +47,12 @@ class XmlFile:
 
     def __init__(self, path: Path, tag: str, limit: int = MAX_XML_BYTES) -> None:
         self.path, self._data = path, read_bytes(path, limit)
-        if (found := root_tag(path)) != tag:
-            raise InputError(f"{path}: expected <{tag}> at the top, found <{found}>")
+        if b"!" in self._data:  # as in <!ENTITY
+            root_tag(path)
         with _naming_errors(path):
             self.root = ElementTree.fromstring(self._data)
+        if self.root.tag != tag:
+            raise InputError(f"{path}: expected <{tag}> at the top, found <{self.root.tag}>")
 
     def each(self, tag: str) -> Iterator[tuple[Element, str]]:
         """Every element with this tag and its ``file:line``, which ElementTree does not keep."""

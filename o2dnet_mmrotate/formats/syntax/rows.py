@@ -16,18 +16,19 @@ _COLUMN_NAMES = re.compile(r"\bx_?1\b.*\by_?1\b", re.IGNORECASE)
 
 def numbered_lines(text: str, *, comments: bool = True) -> Iterator[tuple[int, str]]:
     """The lines that hold something, stripped, without comments or a row of column names."""
-    for number, line in enumerate(_LINE_END.split(text), start=1):
+    for number, line in enumerate(_LINE_END.split(text) if "\r" in text else text.split("\n"), 1):
         # A BOM in the middle is left where two files were joined; Ctrl-Z ends DOS files.
         line = line.strip(" \t\xa0\ufeff\x1a")
         if not line.strip(',;" \t') or (comments and _COMMENT.match(line)):
             continue
-        if number > 3 or not _COLUMN_NAMES.search(line):
+        if number > 3 or line[0].isdigit() or not _COLUMN_NAMES.search(line):
             yield number, line
 
 
 def split_fields(line: str) -> list[str]:
     """Split at spaces and tabs, or at commas or semicolons where those separate the row."""
-    spaced = _SPACED_NUMBERS.match(line)  # then a comma is part of a name
+    # A comma after eight spaced numbers is part of a name.
+    spaced = ("," in line or ";" in line) and _SPACED_NUMBERS.match(line)
     if line.count(";") >= 4 and not spaced:
         delimiter = ";"
     elif line.count(",") >= 4 and not spaced and not _DECIMAL_COMMA.search(line):
