@@ -156,10 +156,10 @@ def _classes_in(read: list[tuple[Entry, Placed | None]]) -> tuple[str, ...]:
 
 
 def _refuse_shares(parts: list[Placed]) -> None:
-    """Stop at a data set whose every object lies within its image's first pixel."""
+    """Stop at a data set whose every object lies at its image's first pixel."""
     filled = [part for part in parts if len(part.corners)]
     if filled and all(
-        0 < part.corners.max() <= 1.1 and area(part.corners).any() for part in filled
+        np.abs(part.corners - 0.5).max() < 1 and area(part.corners).any() for part in filled
     ):
         raise InputError(
             f"{filled[0].places[0]}: the coordinates run from 0 to 1, but this format has pixels"

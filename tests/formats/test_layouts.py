@@ -358,6 +358,7 @@ STOPS = {
         yolo("{}/train/a", "{}/val/b") | {"x.yaml": "nc: 1\ntrain: images/train\nval: images/vall"},
         "images/vall does not exist",
     ),
+    "a mistyped train": (yolo("{}/a") | {"x.yaml": "nc: 1\ntrain: imgs"}, "none of its train"),
     "a cut-off split": (
         {"train/a.png": IMAGE, "train.json": coco(), "val.json": coco()[:-9]},
         r"val\.json:1: not valid JSON",

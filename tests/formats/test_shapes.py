@@ -1,5 +1,6 @@
 """Each tool's shapes give the right box, or stop with the place and cause."""
 
+import base64
 import json
 
 import numpy as np
@@ -265,3 +266,19 @@ def test_one_class_may_be_given_bare_and_spelt_with_underscores(tmp_path):
 def test_given_classes_name_yolos_indices(tmp_path):
     data = read(tmp_path, {"a.png": IMAGE, "a.txt": f"1{YOLO_ROW[1:]}"}, classes=["tug", "ship"])
     assert next(data.samples()).labels.labels.tolist() == [1]
+
+
+def test_the_masks_of_cvats_voc_export_are_objects_beside_its_boxes(tmp_path):
+    files = {
+        "JPEGImages/a.png": IMAGE,
+        "Annotations/a.xml": xml(name="tug").replace(
+            "<object>", "<segmented>1</segmented><object>"
+        ),
+        "labelmap.txt": "# label:color_rgb:parts:actions\nbackground:0,0,0::\nship:250,50,83::",
+    }
+    for kind, colour in (("Object", (128, 0, 0)), ("Class", (250, 50, 83))):
+        files[f"Segmentation{kind}/a.png"] = base64.b64decode(png(MASK[..., None] * colour))
+    data = read(tmp_path, files)
+    (sample,) = data.samples()
+    assert [data.classes[label] for label in sample.labels.labels] == ["tug", "ship"]
+    assert_same_box(sample.labels.corners[1], SHIP, within=0.5)

@@ -10,19 +10,25 @@ from pathlib import Path
 
 from ..account import Account, Reason
 from ..labels.dota import CLASS_LIST
-from .folders import DETECT_RECORDS, SPLIT_WORDS, Folders, splits_agree, stem_key, words_of
+from .folders import (
+    DETECT_RECORDS,
+    LABEL_WORDS,
+    SPLIT_WORDS,
+    Folders,
+    splits_agree,
+    stem_key,
+)
 from .recognition import may_be_labels
 from .yolo_yaml import SUFFIXES as YAML_SUFFIXES
 
 # Unless an image has the same stem, none of these holds labels.
 _COMPANION = re.compile(
-    r"(readme|licen[cs]e|notes|citation|requirements|imagery|sysdata|scenes|labelmap)\b.*"
-    r"|labels\.txt|.*\.(aux|shp|tiff?)\.xml|(.*_rpc|task[12]_.*|res_.*)\.txt",
-    re.IGNORECASE,
+    r"(readme.*|licen[cs]e|notes|citation|requirements|scenes|labelmap|labels|.*_rpc)\.txt"
+    r"|(notes|imagery)\.json|(sysdata|.*\.(aux|shp|tiff?))\.xml"
 )
-_DETECT_SHARED = re.compile(r"detections\..*json|Task1_.*\.txt|area_counts\.csv")
-OTHER_TASKS = {"captions", "keypoints", "stuff", "panoptic"}  # in COCO's download
-METADATA_FOLDERS = {"meta", "metadata"}  # DOTA v2.0's look like labels with no objects
+_RESULT_ROWS = re.compile(r"(task[12]|res)_.*\.txt")  # DOTA's and ICDAR's
+_OTHER_TASK = re.compile(r"(captions|person_keypoints|stuff|panoptic)_.*\.json")  # COCO's
+_DETECT_SHARED = re.compile(r"detections\..*json|area_counts\.csv")
 UNREAD_IMAGE_SUFFIXES = {".gif", ".heic", ".heif", ".avif", ".dng", ".mpo", ".ppm", ".pgm", ".jfif"}
 PICTURE_END = ".detections.png"
 
@@ -50,7 +56,7 @@ def take_inventory(folders: Folders, account: Account) -> Inventory:
     folders.images = [path for path in folders.images if not path.name.endswith(PICTURE_END)]
     inventory = Inventory()
     for path in folders.others:
-        name, suffix, words = path.name.lower(), path.suffix.lower(), folders.words(path.parent)
+        name, suffix = path.name.lower(), path.suffix.lower()
         named = stem_key(path) in folders.by_stem
         if suffix in UNREAD_IMAGE_SUFFIXES:
             account.add(UNREAD_IMAGES, [path])
@@ -58,20 +64,24 @@ def take_inventory(folders: Folders, account: Account) -> Inventory:
             inventory.class_lists.append(path)
         elif suffix == ".txt" and name[:-4] in SPLIT_WORDS and not named:
             inventory.split_lists.append(path)
-        elif (
-            not may_be_labels(path)
-            or "imagesets" in words
-            or METADATA_FOLDERS & words
-            or (not named and _COMPANION.fullmatch(name))
-        ):
-            continue
-        elif suffix == ".json" and not named and OTHER_TASKS & {*words_of(name)}:
+        elif _OTHER_TASK.fullmatch(name) and not named:
             account.add(OTHER_TASK, [path])
-        else:
-            (inventory.results if detect_folder(path, folders) else inventory.candidates).append(
-                path
-            )
+        elif may_be_labels(path) and not _is_companion(path, named, folders):
+            is_result = detect_folder(path, folders) is not None
+            (inventory.results if is_result else inventory.candidates).append(path)
     return inventory
+
+
+def _is_companion(path: Path, named: bool, folders: Folders) -> bool:
+    """Whether a file only looks as if it might hold labels. ``named``: an image has its stem."""
+    name, words = path.name.lower(), folders.words(path.parent)
+    # DOTA v2.0's meta files look like labels with no objects.
+    if "imagesets" in words or (
+        folders.parts(path.parent)[-1:] == ("meta",) and name.endswith(".txt")
+    ):
+        return True
+    is_result = _RESULT_ROWS.fullmatch(name) and not LABEL_WORDS & words
+    return not named and bool(is_result or _COMPANION.fullmatch(name))
 
 
 def detect_folder(path: Path, folders: Folders) -> Path | None:

@@ -32,11 +32,6 @@ class Selection:
     description: Description | None = None
     found: Recognised = field(default_factory=Recognised)
 
-    @property
-    def has_labels(self) -> bool:
-        """Whether any set holds an object."""
-        return any(not source.weak for source in self.found.sources)
-
 
 def select(path: Path, choice: str | None) -> Selection:
     """Walk the data set at ``path``, and recognise the label files that are asked for."""
@@ -47,11 +42,17 @@ def select(path: Path, choice: str | None) -> Selection:
     if any((folder / UNFINISHED).exists() for folder in (path, path.absolute().parent)):
         raise InputError(f"{path}: these tiles are unfinished; run the same o2dnet prepare again")
     yaml = path if path.is_file() else find_yaml(path)
-    selection = _described(read_description(yaml), path, choice) if yaml else None
-    if path.is_dir() and not (selection and selection.has_labels):
+    description = read_description(yaml) if yaml else None
+    selection = _described(description, path, choice) if description else None
+    if path.is_dir() and not (selection and any(not item.weak for item in selection.found.sources)):
         whole = _inventoried(Folders(path))
         _recognise(whole, whole.inventory.candidates, choice)
-        if not yaml or whole.has_labels:
+        # YOLO's labels are the ones that a YAML with paths is for, so they never do without it.
+        bound = bool(description and description.has_paths and not choice)
+        sources = [
+            item for item in whole.found.sources if not (bound and item.format is yolo.FORMAT)
+        ]
+        if not yaml or any(not source.weak for source in sources):
             selection = whole
             whole.account.add(UNUSED_YAML, filter(None, [yaml]))
     if selection is None:

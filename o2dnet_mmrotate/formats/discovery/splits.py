@@ -17,6 +17,7 @@ from .yolo_yaml import Description
 
 OTHER_LISTS = {"segmentation", "layout", "action"}  # VOC's, for its other tasks
 NOT_THERE = Reason("records", "rows of a split's list that name no image left out")
+EMPTY_LIST = Reason("files", "lists of a split that name none of these images")
 LEAKS = Reason("images", "images in train and in val or test, left out of train", left_out=False)
 SAME_AS_TRAIN = Reason("files", "splits that only repeat train", left_out=False)
 
@@ -70,6 +71,8 @@ class Splits:
                 account.used.add(path)
                 account.add(NOT_THERE, missing)
                 self.lists_train |= split.startswith("train")
+            else:
+                account.add(EMPTY_LIST, [path])
 
     def of(
         self, subject: Subject, named: Iterable[str | None], by_folder: Iterable[str | None]

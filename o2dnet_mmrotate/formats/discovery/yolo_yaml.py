@@ -38,6 +38,11 @@ class Description:
     lists: list[Path] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)  # the splits whose paths lead nowhere
 
+    @property
+    def has_paths(self) -> bool:
+        """Whether it gives any split a path, right or wrong."""
+        return bool(self.folders or self.lists or self.images or self.missing)
+
     def scope(self) -> set[Path]:
         """The folders to look in: its images' and their labels', and all if a path is missing."""
         homes = {folder for _, folder in self.folders} | {image.parent for _, image in self.images}

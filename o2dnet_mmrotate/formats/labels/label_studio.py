@@ -142,7 +142,7 @@ def _outline(value: dict, size_wh: tuple[float, float], where: str) -> list[floa
         numbers = finite_numbers(percentages, where)
         return [number * size_wh[index % 2] / 100 for index, number in enumerate(numbers)]
 
-    (degrees,) = finite_numbers([value.get("rotation") or 0], where)  # clockwise, about (x, y)
+    (degrees,) = finite_numbers([value.get("rotation", 0)], where)  # clockwise, about (x, y)
     if "height" in value:
         x, y, width, height = pixels([value[key] for key in ("x", "y", "width", "height")])
         return turned(box_outline(x, y, x + width, y + height), degrees, x, y)

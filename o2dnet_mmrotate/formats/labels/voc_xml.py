@@ -25,6 +25,7 @@ from ..shapes import box_outline, centred_outline, points_outline, refuse_unknow
 from ..sources import LabelFormat
 from ..syntax.markup import XmlFile, child_texts
 from ..syntax.rows import is_number
+from .voc_masks import add_masks
 
 TOP = "annotation"
 NAMED_CORNERS = tuple(
@@ -49,6 +50,8 @@ def read_voc_xml(path: Path) -> RawLabels:
             name = element.findtext("name") or element.findtext("possibleresult/name") or ""
             difficult = is_set(element.findtext("difficult"))
             raw.add(outline, name, where, DIFFICULT if difficult else PLAIN)
+    if is_set(file.root.findtext("segmented")):
+        add_masks(raw, path)
     return raw
 
 
