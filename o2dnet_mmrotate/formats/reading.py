@@ -17,8 +17,8 @@ from ..core.quads import area, corners_to_hboxes, is_crossed, uncross
 from .account import Account, Reason
 from .classes import class_indices, class_key, classes_among, distinct, loose_key
 from .discovery.layouts import NO_IMAGE, Entry, find_layout
-from .frames import to_image_frame
-from .headers import Headers
+from .image_frames import ImageFrames
+from .placement import to_image_frame
 from .records import SPLITS, LabelledSet, RawLabels, Sample
 from .shapes import quadrilaterals
 
@@ -62,7 +62,7 @@ def read_labelled_set(
         splits: The splits to give. A test split that is not asked for is not read.
     """
     layout = find_layout(Path(path), label_folder)
-    account, headers = layout.account, Headers()
+    account, frames = layout.account, ImageFrames()
     given = distinct([classes] if isinstance(classes, str) else classes or ())
     declared = given or layout.classes
     # Classes are learned from train and val, whichever split is wanted, so that all agree.
@@ -72,7 +72,7 @@ def read_labelled_set(
     for entry in layout.entries:
         if entry.split in needed:
             wanted = entry.split in splits
-            placed = _read(entry, numbering, headers, account if wanted else Account())
+            placed = _read(entry, numbering, frames, account if wanted else Account())
             if placed or entry.image:
                 read.append((entry, placed))
     if layout.entries and not read and NO_SIZE in account.listed:
@@ -91,7 +91,7 @@ def read_labelled_set(
         by_split[entry.split].append(Sample(entry.name, entry.image, labels, coco_ids))
     by_split = {split: samples for split, samples in by_split.items() if samples}
     _list_unlabelled(by_split, account)
-    return LabelledSet(layout.format, found, by_split, account.problems(), account, headers)
+    return LabelledSet(layout.format, found, by_split, account.problems(), account, frames)
 
 
 def checked_labels(raw: RawLabels, classes: Sequence[str]) -> Labels:
@@ -101,7 +101,7 @@ def checked_labels(raw: RawLabels, classes: Sequence[str]) -> Labels:
 
 
 def _read(
-    entry: Entry, numbering: Mapping[str, str], headers: Headers, account: Account
+    entry: Entry, numbering: Mapping[str, str], frames: ImageFrames, account: Account
 ) -> Placed | None:
     """An entry's objects, named and in its image's frame. None if it has no labels."""
     raw = entry.listing.read() if entry.listing and entry.listing.read else None
@@ -119,13 +119,13 @@ def _read(
     matrix, size_wh = None, Placed.size_wh
     if entry.image and raw.outlines:
         try:
-            header = headers[entry.image]
+            frame = frames[entry.image]
         except InputError:
             if raw.relative:
                 raise
             account.add(BAD_IMAGE, [entry.image])  # scoring needs no pixels; the rest will stop
         else:
-            (matrix, reasons), size_wh = to_image_frame(raw, header), header.size_wh
+            (matrix, reasons), size_wh = to_image_frame(raw, frame), frame.size_wh
             for reason in reasons:
                 account.add(reason, [entry.image])
     corners = quadrilaterals(raw.outlines, matrix)

@@ -10,7 +10,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.objects import PLAIN, Labels
 from .account import Account, Reason
-from .headers import Headers
+from .image_frames import ImageFrames
 
 MAX_COORDINATE = 1e7  # pixels
 SPLITS = ("train", "val", "test")
@@ -121,7 +121,7 @@ class LabelledSet:
     splits: dict[str, list[Sample]]
     problems: list[str] = field(default_factory=list)  # the account's, for commands to print
     account: Account = field(default_factory=Account)
-    headers: Headers = field(default_factory=Headers)
+    frames: ImageFrames = field(default_factory=ImageFrames)
 
     def samples(self) -> Iterator[Sample]:
         """The samples of every split."""

@@ -14,7 +14,7 @@ from ..core.files import atomic_folder
 from ..core.objects import CUT, IGNORED, PLAIN, Labels
 from ..core.windows import visible_share
 from ..formats.account import Account, Reason
-from ..formats.headers import pillow_header
+from ..formats.image_frames import pillow_frame
 from ..formats.labels.coco import write_coco
 from ..formats.labels.dota import write_class_list, write_dota
 from ..formats.labels.labelme import write_labelme
@@ -51,7 +51,7 @@ class Conversion:
         folder.mkdir(parents=True, exist_ok=True)
         for file in (image, *sidecars_of(image)):
             shutil.copyfile(file, folder / f"{sample.name}{file.name[len(image.stem) :]}")
-        return folder / f"{sample.name}{image.suffix}", self.data.headers[image].size_wh
+        return folder / f"{sample.name}{image.suffix}", self.data.frames[image].size_wh
 
     def note(self, reason: Reason, sample: Sample, which: np.ndarray) -> None:
         """List the objects of a sample that ``which`` marks."""
@@ -102,7 +102,7 @@ def _to_dota(job: Conversion, split: str, samples: Iterable[Sample]) -> None:
 def _to_yolo(job: Conversion, split: str, samples: Iterable[Sample]) -> None:
     for sample in samples:
         image, size_wh = job.copy_image(sample, job.out / "images" / split)
-        if min(size_wh) < ULTRALYTICS_LEAST_SIDE or pillow_header(image) is None:
+        if min(size_wh) < ULTRALYTICS_LEAST_SIDE or pillow_frame(image) is None:
             job.account.add(FOREIGN_IMAGE, [sample.image])
         if (labels := sample.labels) is not None:
             write_yolo(job.out / "labels" / split / f"{sample.name}.txt", labels, size_wh)

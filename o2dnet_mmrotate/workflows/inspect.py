@@ -34,7 +34,7 @@ def inspect(data: LabelledSet, encoding: Encoding) -> dict[str, Any]:
     samples = [sample for members in splits.values() for sample in members]
     objects = _objects(_all_labels(samples))
     sides = MiddleLines.from_corners(objects.corners).lengths
-    sizes = [data.headers[item.image].size_wh for item in progress(samples, "image") if item.image]
+    sizes = [data.frames[item.image].size_wh for item in progress(samples, "image") if item.image]
     counts = np.bincount(objects.labels, minlength=len(data.classes))
     return {
         "format": data.format,
@@ -62,7 +62,7 @@ def _ceiling(data: LabelledSet, samples: list[Sample], encoding: Encoding) -> di
     for sample in progress(chosen, "image"):
         if len(labels := _objects(sample.labels)):
             reach = tuple(labels.corners.max(axis=(0, 1), initial=0).astype(int) + 1)
-            size_wh = data.headers[sample.image].size_wh if sample.image else reach
+            size_wh = data.frames[sample.image].size_wh if sample.image else reach
             found += recovered(labels, size_wh, encoding)[0]
             total += len(labels)
     return {

@@ -17,7 +17,7 @@ from label_files import (
 from PIL import Image
 
 from o2dnet_mmrotate.core.errors import InputError
-from o2dnet_mmrotate.formats.headers import Headers
+from o2dnet_mmrotate.formats.image_frames import ImageFrames
 from o2dnet_mmrotate.rasters.raster import read_image
 
 
@@ -100,4 +100,4 @@ def test_objects_outside_an_image_of_no_stated_size_are_named(tmp_path):
 @pytest.mark.parametrize("orientation", [1, 3, 6])
 def test_a_header_has_the_size_that_the_image_is_shown_at(tmp_path, suffix, orientation):
     photo(path := tmp_path / f"a.{suffix}", orientation)
-    assert Headers()[path].size_wh == read_image(path).shape[1::-1]
+    assert ImageFrames()[path].size_wh == read_image(path).shape[1::-1]

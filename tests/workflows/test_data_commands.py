@@ -3,17 +3,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import CONFIGS, detections_of, write_files
-from label_files import DOTA_ROW, IMAGE, ROW, assert_same_box, coco, counts, read
+from label_files import DOTA_ROW, IMAGE, ROW, assert_same_box, coco, counts
 from mmrotate.datasets import DOTADataset
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from o2dnet_mmrotate.core.errors import InputError
-from o2dnet_mmrotate.formats.labels.coco import write_coco_result_list
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.plugin.data.dataset import OrientedDataset
 from o2dnet_mmrotate.rasters.raster import Raster, read_image
 from o2dnet_mmrotate.workflows import prepare
+from o2dnet_mmrotate.workflows.coco_results import write_result_lists
 from o2dnet_mmrotate.workflows.synthetic import CLASSES, write_generated_set
 
 TILING = ("--size", 128, "--overlap", 32)
@@ -116,23 +116,21 @@ def test_a_yolo_copy_has_val_and_says_what_it_lost(o2dnet, tmp_path):
     assert_same_box(cut, [0.8, 0.2, 1, 0.2, 1, 0.4, 0.8, 0.4])
 
 
-def test_pycocotools_scores_a_result_list_against_its_truth(tmp_path):
-    truth = coco(
-        ["a.png", "b.png"],
-        dict(width=100, height=50),
-        dict(info={}),
-        bbox=[10, 20, 40, 20],
-        area=800,
-        iscrowd=0,
-    )
-    data = read(tmp_path, {"a.png": IMAGE, "b.png": IMAGE, "truth.json": truth})
+@pytest.mark.parametrize("given", ["", "images/val", "annotations/instances_val.json"])
+def test_pycocotools_scores_a_result_list_against_its_truth(tmp_path, given):
+    ship = dict(bbox=[10, 20, 40, 20], area=800, iscrowd=0)
+    truth = tmp_path / "annotations/instances_val.json"
+    files = {truth: coco(["b.png", "a.png"], document=dict(info={}), **ship)}
+    write_files(tmp_path, {"images/val/a.png": IMAGE, "images/val/b.png": IMAGE, **files})
     found = detections_of(
         (30, 30, 40, 20, 0), (9, 9, 5, 5, 0), labels=[1, 0], classes=("tug", "Ship")
     )
-    results = [(sample.coco_ids, found) for sample in data.samples()]
-    assert write_coco_result_list(tmp_path / "results.json", results) == ["tug"]
-    api = COCO(tmp_path / "truth.json")
-    scorer = COCOeval(api, api.loadRes(str(tmp_path / "results.json")), "bbox")
+    results = {tmp_path / "images/val/a.png": found}
+    (note,) = write_result_lists(tmp_path / "out", [tmp_path / given], results)
+    assert "without tug" in note
+    api = COCO(truth)
+    scorer = COCOeval(api, api.loadRes(str(tmp_path / "out/detections.coco-results.json")), "bbox")
+    scorer.params.imgIds = [8]
     scorer.evaluate(), scorer.accumulate(), scorer.summarize()
     assert scorer.stats[0] == pytest.approx(1)
 

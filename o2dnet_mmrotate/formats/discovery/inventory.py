@@ -27,8 +27,8 @@ _COMPANION = re.compile(
     r"|(notes|imagery)\.json|(sysdata|.*\.(aux|shp|tiff?))\.xml"
 )
 _RESULT_ROWS = re.compile(r"(task[12]|res)_.*\.txt")  # DOTA's and ICDAR's
-_OTHER_TASK = re.compile(r"(captions|person_keypoints|stuff|panoptic)_.*\.json")  # COCO's
-_DETECT_SHARED = re.compile(r"detections\..*json|area_counts\.csv")
+OTHER_TASK_NAME = re.compile(r"(captions|person_keypoints|stuff|panoptic)_.*\.json")  # COCO's
+RESULT_NAME = re.compile(r"detections\..*json|area_counts\.csv")
 UNREAD_IMAGE_SUFFIXES = {".gif", ".heic", ".heif", ".avif", ".dng", ".mpo", ".ppm", ".pgm", ".jfif"}
 PICTURE_END = ".detections.png"
 
@@ -64,7 +64,7 @@ def take_inventory(folders: Folders, account: Account) -> Inventory:
             inventory.class_lists.append(path)
         elif suffix == ".txt" and name[:-4] in SPLIT_WORDS and not named:
             inventory.split_lists.append(path)
-        elif _OTHER_TASK.fullmatch(name) and not named:
+        elif OTHER_TASK_NAME.fullmatch(name) and not named:
             account.add(OTHER_TASK, [path])
         elif may_be_labels(path) and not _is_companion(path, named, folders):
             is_result = detect_folder(path, folders) is not None
@@ -89,7 +89,7 @@ def detect_folder(path: Path, folders: Folders) -> Path | None:
     for folder in path.parents if folders.detect_folders else ():
         if folder in folders.detect_folders:
             claim = folder / DETECT_RECORDS / "written" / path.relative_to(folder)
-            if claim.exists() or _DETECT_SHARED.fullmatch(path.name):
+            if claim.exists() or RESULT_NAME.fullmatch(path.name):
                 return folder
     return None
 

@@ -19,7 +19,7 @@ from ...core.quads import area, corners_to_hboxes
 from ..account import Reason
 from ..classes import class_key
 from ..discovery.folders import Folders
-from ..frames import same_aspect
+from ..placement import same_aspect
 from ..records import CocoIds, RawLabels, class_name, finite_numbers, is_set, stated_size
 from ..shapes import box_outline, check_mask_size, mask_outline, refuse_unknown_geometry
 from ..sources import Candidate, LabelFormat, Listing, Source

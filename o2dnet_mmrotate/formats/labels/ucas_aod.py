@@ -16,7 +16,7 @@ FOLDER_CLASSES = {"0": "car", "1": "plane", "car": "car", "plane": "plane"}
 
 def read_ucas_aod(path: Path) -> RawLabels:
     """Read one image's labels."""
-    folders = [folder.name.lower() for folder in path.absolute().parents[:2]]
+    folders = [folder.name.lower() for folder in [*path.absolute().parents][:2]]
     name = next((FOLDER_CLASSES[name] for name in folders if name in FOLDER_CLASSES), "object")
     raw = RawLabels()
     for number, line in numbered_lines(read_text(path)):

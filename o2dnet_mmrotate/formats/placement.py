@@ -9,7 +9,7 @@ import numpy as np
 from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from .account import Reason
-from .headers import Header
+from .image_frames import ImageFrame
 from .records import RawLabels
 
 # By EXIF orientation: from (x, y, 1) as stored to (x, y) as shown, in shares of the sides.
@@ -38,12 +38,12 @@ MAYBE_UNTURNED = Reason(
 )
 
 
-def to_image_frame(raw: RawLabels, header: Header) -> tuple[FloatArray | None, list[Reason]]:
+def to_image_frame(raw: RawLabels, frame: ImageFrame) -> tuple[FloatArray | None, list[Reason]]:
     """The (2, 3) matrix that puts ``raw`` on its image, if it needs one, and what to list."""
-    shown, stated = header.size_wh, raw.size_wh
+    shown, stated = frame.size_wh, raw.size_wh
     # Only a quarter turn of an oblong photo shows in its size.
-    size_tells = bool(stated) and header.orientation >= 5 and abs(_aspect(shown)) > SAME_ASPECT
-    reasons = [MAYBE_UNTURNED] if header.orientation != 1 and not size_tells else []
+    size_tells = bool(stated) and frame.orientation >= 5 and abs(_aspect(shown)) > SAME_ASPECT
+    reasons = [MAYBE_UNTURNED] if frame.orientation != 1 and not size_tells else []
     if raw.relative:
         return _matrix((1, 1), shown), reasons
     if stated is None or stated == shown:
@@ -52,7 +52,7 @@ def to_image_frame(raw: RawLabels, header: Header) -> tuple[FloatArray | None, l
         return None, [*reasons, WRONG_SIZE]
     if size_tells and _aspect(stated) * _aspect(shown) < 0:
         scaled = [SCALED] * (stated[::-1] != shown)
-        return _matrix(stated, shown, header.orientation), [TURNED, *scaled]
+        return _matrix(stated, shown, frame.orientation), [TURNED, *scaled]
     if abs(_aspect(stated) + _aspect(shown)) < SAME_ASPECT < abs(_aspect(shown)):
         if _lie_within(raw, shown):  # some converters swap width and height
             return None, [*reasons, WRONG_SIZE]
