@@ -46,6 +46,13 @@ def turned(outline: Sequence[float], degrees: float, x: float, y: float) -> list
     return [xy for dx, dy in steps for xy in (x + dx * cos - dy * sin, y + dx * sin + dy * cos)]
 
 
+def skew(quad: Sequence[float]) -> float:
+    """How far a corner would have to move, along x and y together, to make a parallelogram."""
+    return sum(
+        abs(quad[axis] - quad[axis + 2] + quad[axis + 4] - quad[axis + 6]) for axis in (0, 1)
+    )
+
+
 def points_outline(points: Iterable[Sequence[Any]], where: str) -> list[float]:
     """The outline through points given as pairs, or an error at ``where``."""
     points = list(points)

@@ -68,6 +68,18 @@ LAYOUTS = {
         each("{}.png", "a b", IMAGE) | each("{}.txt", "a b", DOTA_ROW) | {"test.txt": "./b.png"},
         {"train/a": 1, "test/b": 1},
     ),
+    "lists beside folders that restart their numbers": (
+        each("{}/1.png", "train test", IMAGE)
+        | each("{}/1.txt", "train test", DOTA_ROW)
+        | {"train.txt": "1"},
+        {"train/1": 1, "test/1": 1},
+    ),
+    "a folder with more than its image set": (
+        each("Train/{}.png", "a b", IMAGE)
+        | each("Train/{}.xml", "a b", xml())
+        | {"ImageSets/trainval.txt": "a"},
+        {"train/a": 1},
+    ),
     "lists that overlap": (
         each("{}.png", "a b", IMAGE)
         | each("{}.txt", "a b", DOTA_ROW)
@@ -389,6 +401,7 @@ def test_what_would_mislead_stops(tmp_path, case):
         {"Annotations/a.xml": xml(), "Annotations 2/a.xml": WRONG},
         {"a.xml": xml(), "fixed/a.xml": WRONG},
         {"x.json": coco(), "a.xml": WRONG},
+        {"bbox/a.xml": xml(), "bbox/b.xml": xml(), "a.xml": WRONG},
         {"x.json": coco(["a.png", "b.png"]), "labels/a.txt": DOTA_ROW.replace("ship", "wrong")},
     ],
 )

@@ -111,6 +111,11 @@ REFUSED = {
         labelme(dict(shape_type="rectangle", points=CORNERS, angle=30)),
         "'angle'",
     ),
+    "a polygon in pixels": (
+        "a.txt",
+        "0 33 6 50 19 73 36 67 44 40 24 27 14",
+        "a.txt:1: expected at most",
+    ),
     "yolo angle": ("a.txt", "0 0.5 0.5 0.5 0.2 37", "a.txt:1: the last column is not a score"),
     "yolo lost number": ("a.txt", YOLO_ROW[:-4], "a.txt:1: expected a class and then"),
     "yolo extra number": ("a.txt", f"{YOLO_ROW}\n{YOLO_ROW} 0.5", "a.txt:2: expected a class"),

@@ -2,41 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from ...core.errors import InputError
-from ..account import Account
+from ..classes import distinct
 from ..labels.dota import CLASS_LIST, read_class_list
+from ..sources import Source
 from . import yolo_yaml
-from .folders import Folders, shared_start
+from .folders import shared_start
+from .selection import Selection
 
 
 class ClassLists:
-    """The lists of a data set, each read when it is first needed."""
+    """The lists of a data set, each read when it is needed."""
 
-    def __init__(self, paths: Sequence[Path], folders: Folders, account: Account) -> None:
+    def __init__(self, selection: Selection) -> None:
+        self.folders, self.account = selection.folders, selection.account
         # Nearest the top first, and there classes.txt before the others.
         self.paths = sorted(
-            paths, key=lambda path: (len(path.parts), path.name.lower() != CLASS_LIST)
+            selection.inventory.class_lists,
+            key=lambda path: (len(path.parts), path.name.lower() != CLASS_LIST),
         )
-        self.folders, self.account = folders, account
+        self.of_yaml = selection.description.names if selection.description else {}
+        self.yaml_has_names = any(index != name for index, name in self.of_yaml.items())
 
-    def declared(self) -> list[str]:
-        """The classes in the ``classes.txt`` nearest the top, if there is one."""
-        path = next((path for path in self.paths if path.name.lower() == CLASS_LIST), None)
-        return list(self._read(path).values()) if path else []
+    def numbering(self, source: Source) -> Mapping[str, str] | None:
+        """Each index's class, from the YAML or else the nearest list. None if it writes names."""
+        if not source.format.numbered:
+            return None
+        if self.yaml_has_names:
+            return self.of_yaml
 
-    def numbering(self, folder: Path) -> dict[str, str]:
-        """The class of each index in a folder's label files, from the list nearest to them."""
-
-        def nearness(path: Path) -> tuple[int, int]:
+        def distance(path: Path) -> tuple[int, int]:
             parts = self.folders.parts(path.parent)
-            shared = shared_start(parts, self.folders.parts(folder))
+            shared = shared_start(parts, self.folders.parts(source.path))
             return -shared, len(parts) - shared
 
-        return next(filter(None, map(self._read, sorted(self.paths, key=nearness))), {})
+        return next(filter(None, map(self._read, sorted(self.paths, key=distance))), self.of_yaml)
+
+    def declared(self, numberings: Mapping[Source, Mapping[str, str] | None]) -> tuple[str, ...]:
+        """The classes that all these sources declare; else the YAML's; else the top list's."""
+        own = [source.classes or [*(names or {}).values()] for source, names in numberings.items()]
+        if own and all(own):
+            return distinct(name for names in own for name in names)
+        if self.yaml_has_names:
+            return distinct(self.of_yaml.values())
+        path = next((path for path in self.paths if path.name.lower() == CLASS_LIST), None)
+        return distinct(self._read(path).values()) if path else ()
 
     def _read(self, path: Path) -> dict[str, str]:
         names: dict[str, str] = {}

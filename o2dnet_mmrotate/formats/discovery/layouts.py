@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from ...core.errors import InputError
-from ..account import Account, Reason, some
-from ..classes import distinct
+from ..account import Account, Reason
 from ..records import RawLabels
 from ..sources import Listing, Source
+from .background import find_background
 from .class_lists import ClassLists
 from .folders import LABEL_WORDS, Folders, stem_key, unique_names
 from .inventory import find_copies
@@ -29,7 +29,7 @@ NO_SPLIT = Reason("images", "images that no split lists")
 NO_SPLIT_LABELS = Reason("files", "labels of images that no split lists")
 NOT_LISTED = Reason("images", "images that the label file does not list")
 RENDERINGS = Reason("images", "masks and previews of other images", expected=True)
-BACKGROUND = Reason("images", "images with no label file, which YOLO takes for background", False)
+
 IN_TRAIN_OR_VAL = Reason("files", "parts of trainval that repeat train or val", expected=True)
 OTHER = Reason("files", "other files", expected=True)
 
@@ -84,13 +84,13 @@ def find_layout(path: Path, choice: str | None = None) -> Layout:
     )
     if not members:
         raise InputError(f"{path}: holds no images and no label files")
-    background = _background(members, chosen, selection, account)
-    lists = ClassLists(selection.inventory.class_lists, folders, account)
-    numbering = {source: _numbering(source, selection, lists) for source in used}
+    background = find_background(members, chosen, folders, account)
+    lists = ClassLists(selection)
+    numbering = {source: lists.numbering(source) for source in used}
     entries = _entries(members, chosen, background, numbering)
     account.used.update(entry.image for entry in entries if entry.image)
     account.used.update(listing.file for _, listing in chosen.values())
-    classes = _declared(used, numbering, selection, lists)
+    classes = lists.declared(numbering)
     account.add(OTHER, account.unaccounted([*folders.images, *folders.others]))
     formats = sorted({source.format.name for source in used})
     return Layout(" and ".join(formats) or "images", entries, classes, account)
@@ -190,76 +190,6 @@ def _without_strays(
     for reason, images in unlisted.items():
         account.add(reason, account.unaccounted(images))
     return kept
-
-
-def _background(
-    members: Mapping[Subject, tuple[str, ...]],
-    chosen: Mapping[Subject, Claim],
-    selection: Selection,
-    account: Account,
-) -> set[Subject]:
-    """The images that YOLO's rule makes background. It stops if their labels may be astray."""
-    folders = selection.folders
-    omitting = {
-        subject: listing
-        for subject, (source, listing) in chosen.items()
-        if source.format.omits_background and subject in members
-    }
-    splits = {split for subject in omitting for split in members[subject]}
-    bare = [
-        subject
-        for subject, homes in members.items()
-        if isinstance(subject, Path) and subject not in chosen and splits.intersection(homes)
-    ]
-    if not bare:
-        return set()
-    # An image whose label file was passed over is not known to be empty.
-    passed = {
-        (folders.place(path.parent), stem_key(path))
-        for path in folders.others
-        if path.suffix.lower() == ".txt"
-    }
-    bare = [image for image in bare if (folders.place(image.parent), stem_key(image)) not in passed]
-    bare_splits = {split for image in bare for split in members[image]}
-    bare_stems = set(map(stem_key, bare))
-    astray = [
-        listing.file
-        for subject, listing in omitting.items()
-        if not listing.image
-        and (bare_splits.intersection(members[subject]) or listing.name in bare_stems)
-        and listing.file.stat().st_size
-    ]
-    if astray:
-        raise InputError(
-            f"{len(astray):,} label files match no image ({some(astray)}), while {len(bare):,} "
-            f"images have none and would be learned as background ({some(bare)}); rename or "
-            "remove those label files, or give each background image an empty one"
-        )
-    account.add(BACKGROUND, bare)
-    return {*bare}
-
-
-def _numbering(source: Source, selection: Selection, lists: ClassLists) -> Mapping[str, str] | None:
-    if not source.format.numbered:
-        return None
-    named = selection.description.names if selection.description else {}
-    if any(index != name for index, name in named.items()):
-        return named
-    return lists.numbering(source.path) or named
-
-
-def _declared(
-    used: Sequence[Source],
-    numbering: Mapping[Source, Mapping[str, str] | None],
-    selection: Selection,
-    lists: ClassLists,
-) -> tuple[str, ...]:
-    """The classes that the data set declares, unless some of its labels would not keep to them."""
-    own = [source.classes or [*(numbering[source] or {}).values()] for source in used]
-    if used and all(own):
-        return distinct(name for names in own for name in names)
-    named = selection.description.names.values() if selection.description else ()
-    return distinct([name for name in named if not name.isdigit()] or lists.declared())
 
 
 def _entries(

@@ -25,8 +25,8 @@ class Rank(NamedTuple):
 
     made_by_hand: bool
     has_objects: bool
-    not_horizontal: bool
     named: bool  # --labels gives the whole name of its folder, file or format
+    not_horizontal: bool
     not_last_resort: bool
     in_usual_folder: bool
     oriented: bool
@@ -52,7 +52,7 @@ class Rivals:
             if source.format.last_resort and not source.from_detect:
                 rivals = rivals or [other for other in counts if counts[other]]
             if above := [
-                *dict.fromkeys(other for other in rivals if self._rank(other) > self._rank(source))
+                other for other in dict.fromkeys(rivals) if self._rank(other) > self._rank(source)
             ]:
                 self._give_way(source, claims[source], above, sum(counts[other] for other in above))
                 continue
@@ -79,7 +79,7 @@ class Rivals:
         """List a set as not read, or stop if those above it are so small as to be strays."""
         rank, their_rank = self._rank(source), self._rank(above[0])
         count = sum(listing.read is not None for _, listing in claims)
-        if rank[:4] == their_rank[:4] and 2 * their_count <= count:
+        if rank[:3] == their_rank[:3] and 2 * their_count <= count:
             raise InputError(
                 f"{above[0].path} labels {their_count:,} images and {source.path} labels "
                 f"{count:,}; {self._options(above[0], source)}"

@@ -16,7 +16,7 @@ from .recognition import Recognised, recognise
 from .rivals import RESULTS
 from .yolo_yaml import SUFFIXES, Description, find_yaml, label_folders, read_description
 
-NOT_CHOSEN = Reason("files", "labels that were not asked for", expected=True)
+NOT_CHOSEN = Reason("files", "label files that were not asked for, or are empty", expected=True)
 OWN_RESULTS = Reason("files", "results of detect, read as labels", left_out=False)
 NO_PATH = Reason("files", "paths of a YAML that hold no image")
 UNUSED_YAML = Reason("files", "YAMLs whose paths lead to none of these labels, not followed")
@@ -57,7 +57,7 @@ def select(path: Path, choice: str | None) -> Selection:
             whole.account.add(UNUSED_YAML, filter(None, [yaml]))
     if selection is None:
         raise InputError(f"{yaml}: none of its train, val and test paths holds an image")
-    if choice and not selection.found.sources:
+    if choice and not selection.found.sources and not selection.found.failures:
         raise InputError(f"{path}: no set of labels has {choice!r} in its path, or that format")
     return selection
 
@@ -129,30 +129,47 @@ def _recognise(selection: Selection, files: Sequence[Path], choice: str | None) 
     """Recognise those of ``files`` that are asked for, and the results of detect that are."""
     folders, inventory, account = selection.folders, selection.inventory, selection.account
 
-    def by_path(path: Path) -> bool:
-        folder = "/".join(folders.parts(path.parent)) or "."
-        own = path.name if stem_key(path) not in folders.by_stem and path.suffix != ".txt" else ""
-        return bool(choice) and str(choice) in f"{folder}/{own}"
+    def in_folder(folder: Path) -> bool:
+        return str(choice) in ("/".join(folders.parts(folder)) or ".") + "/"
 
-    expected = yolo.FORMAT if selection.description else None
-    every = [*files, *inventory.results]
-    at_top = [path for path in inventory.results if detect_folder(path, folders) == folders.root]
-    asked = [path for path in files if SCENE_LABELS not in folders.parts(path.parent)], at_top
-    if choice and any(map(by_path, every)):
-        asked, choice = ([*filter(by_path, files)], [*filter(by_path, inventory.results)]), None
-    found, results = (recognise(part, folders, expected) for part in asked)
+    def in_path(path: Path) -> bool:
+        return in_folder(path.parent) or str(choice) in "/".join(folders.parts(path))
+
+    def sources_of(paths: Sequence[Path]) -> Recognised:
+        return recognise(paths, folders, yolo.FORMAT if selection.description else None)
+
+    found, results = Recognised(), Recognised()
+    if choice:  # a file for one image goes by its folder, and any other by its own name too
+        found = sources_of([*filter(in_path, files)])
+        found.sources = [item for item in found.sources if item.format.open or in_folder(item.path)]
+        named = [
+            path for path in inventory.results if in_folder(path.parent) or path.name == choice
+        ]
+        results = sources_of(named)
+    if not (found.sources or found.failures or results.sources or results.failures):
+        found = sources_of(
+            [path for path in files if SCENE_LABELS not in folders.parts(path.parent)]
+        )
+        at_top = [
+            path for path in inventory.results if detect_folder(path, folders) == folders.root
+        ]
+        results = sources_of(at_top)
+        for part in (found, results) if choice else ():
+            part.sources = [
+                item for item in part.sources if item.format.name == str(choice).lower()
+            ]
     for source in results.sources:
         source.from_detect = True
         source.account.add(OWN_RESULTS, source.files)
     found.sources += results.sources
     found.failures.update(results.failures)
-    read = {*asked[0], *asked[1]}
-    account.add(NOT_CHOSEN, [path for path in files if path not in read])
-    account.add(RESULTS, [path for path in inventory.results if path not in read])
-    if choice:
-        others = [source for source in found.sources if source.format.name != choice.lower()]
-        account.add(NOT_CHOSEN, [path for source in others for path in source.files])
-        found.sources = [source for source in found.sources if source not in others]
+    seen = {
+        *found.failures,
+        *found.unknown,
+        *(path for item in found.sources for path in item.files),
+    }
+    account.add(NOT_CHOSEN, [path for path in files if path not in seen])
+    account.add(RESULTS, [path for path in inventory.results if path not in seen])
     if not results.sources:
         inventory.class_lists = [
             path for path in inventory.class_lists if not detect_folder(path, folders)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Union
 
@@ -36,12 +37,14 @@ class Splits:
     def __init__(self, folders: Folders) -> None:
         self.folders = folders
         self.listed: dict[Hashable, set[str]] = defaultdict(set)  # by image, or else by stem
-        self.complete = False  # an image that is not listed is in no split
-        self.lists_train = False
+        self.described = False  # by a YAML, which leaves out every image that it does not list
+        # Where lists leave out the unlisted: ImageSets in their splits' folders, and any list of
+        # training images in the folders that name no split (None).
+        self.closed: set[str | None] = set()
 
     def add_description(self, description: Description, index: ImageIndex) -> None:
         """Take the splits from a YAML."""
-        self.complete = True
+        self.described = True
         within = {
             folder: {split for split, named in description.folders if folder.is_relative_to(named)}
             for folder in self.folders.files
@@ -56,23 +59,22 @@ class Splits:
         """Take the splits from files such as ``train.txt``. ``stems`` are the labels' own."""
         main = [path for path in lists if path.parent.name.lower() not in OTHER_LISTS]
         for path in main or lists:
-            split, missing, used = SPLIT_WORDS[path.stem.lower()], [], False
-            for number, line in numbered_lines(read_text(path), comments=False):
-                names = [Name.of(text.strip('"')) for text in (line, line.split()[0])]
-                images = index.best(names[0], path, None) or index.best(names[1], path, None)
-                keys: Sequence[Hashable] = [*map(index.original, images)] or [
-                    name.stem for name in names if name.stem in stems
-                ]
-                for key in keys:
-                    self.listed[key].add(split)
-                used |= bool(keys)
-                missing += [f"{path}:{number}"] * (not keys)
-            if used:
-                account.used.add(path)
-                account.add(NOT_THERE, missing)
-                self.lists_train |= split.startswith("train")
-            else:
+            split = SPLIT_WORDS[path.stem.lower()]
+            rows = {
+                f"{path}:{number}": _listed_in(line, path, split, index, stems)
+                for number, line in numbered_lines(read_text(path), comments=False)
+            }
+            if not any(rows.values()):
                 account.add(EMPTY_LIST, [path])
+                continue
+            for key in chain.from_iterable(rows.values()):
+                self.listed[key].add(split)
+            account.used.add(path)
+            account.add(NOT_THERE, [where for where, keys in rows.items() if not keys])
+            covered = {"train", "trainval", None} if split.startswith("train") else {split}
+            self.closed |= (
+                covered if "imagesets" in self.folders.words(path.parent) else covered & {None}
+            )
 
     def of(
         self, subject: Subject, named: Iterable[str | None], by_folder: Iterable[str | None]
@@ -83,18 +85,33 @@ class Splits:
             named: What the files that label many images say of it.
             by_folder: What the folders of its own label files say.
         """
-        is_image = isinstance(subject, Path)
-        listed = self.listed.get(subject if isinstance(subject, Path) else subject[1].stem, ())
-        own = self.folders.split_of(subject) if isinstance(subject, Path) else None
-        if self.complete and is_image:
-            splits = {*listed}
+        if isinstance(subject, Path):
+            listed, own = self.listed.get(subject, set()), self.folders.split_of(subject)
+            if self.described:
+                return tuple(sorted(listed))
         else:
-            splits = {*filter(None, named)} or {*listed} or {*filter(None, [own, *by_folder])}
-            if not splits and not self.lists_train:
-                return (None,)
+            listed, own = self.listed.get(subject[1].stem, set()), None
+        splits = {*filter(None, named)} or listed
+        if not splits:
+            if not (splits := {*filter(None, [own, *by_folder])}):
+                return () if None in self.closed else (None,)
+            splits -= self.closed
         if "trainval" in splits:
             splits = splits - {"trainval"} | ({"train"} if "val" not in splits else set())
         return tuple(sorted(splits))
+
+
+def _listed_in(
+    row: str, path: Path, split: str, index: ImageIndex, stems: set[str]
+) -> Sequence[Hashable]:
+    """The images that a row of a list names; else the stem, if only labels have it."""
+    names = [Name.of(text.strip('"')) for text in (row, row.split()[0])]
+    # Val and test may be cut from any folder, but train is never taken from theirs.
+    for within in (split, None) if split in ("val", "test") else (split,):
+        for name in names:
+            if images := index.best(name, path, within):
+                return [*map(index.original, images)]
+    return [name.stem for name in names if name.stem in stems]
 
 
 def without_leaks(

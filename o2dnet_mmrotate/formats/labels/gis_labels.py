@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 CLASS_FIELDS = ("class", "class_name", "classname", "label", "category", "type")
 AREA_WORDS = {"aoi", "roi", "area", "study", "survey", "footprint", "extent", "boundary", "bounds"}
-AREAS = Reason("files", "map layers taken for an area, as they have no class field, not read")
+AREAS = Reason("files", "map layers that look like an area, and not like objects, not read")
 NO_CRS = Reason("images", "images with no CRS, which no map layer can label")
 NO_SHAPE = Reason("records", "features with no readable shape left out")
 NO_RASTER = Reason("records", "features that lie over no raster left out")
@@ -179,10 +179,12 @@ def _without_areas(drawings: list[Drawing], placed: list[Placed], account: Accou
     labels = set()
     for drawing in drawings:
         layer, words = drawing.layer, {*words_of(drawing.layer.name)}
-        like_area = 2 * large[drawing].sum() > used[drawing].sum() or (
-            words and words <= AREA_WORDS
+        signs = (
+            not layer.fields.keys() & {*CLASS_FIELDS},
+            bool(words) and words <= AREA_WORDS,
+            2 * int(large[drawing].sum()) > int(used[drawing].sum()),
         )
-        if like_area and not layer.fields.keys() & {*CLASS_FIELDS}:
+        if sum(signs) >= 2:
             account.add(AREAS, [layer.path])
             continue
         labels.add(drawing)

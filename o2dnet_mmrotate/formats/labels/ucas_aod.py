@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.files import read_text
 from ..records import RawLabels, finite_numbers
-from ..sources import LabelFormat
+from ..shapes import skew
+from ..sources import Candidate, LabelFormat
 from ..syntax.rows import numbered_lines, split_fields
 
 COLUMNS = 13
 FOLDER_CLASSES = {"0": "car", "1": "plane", "car": "car", "plane": "plane"}
+
+
+def _recognises(file: Candidate) -> bool:
+    """A class and six points have as many columns, but do not start with a rectangle."""
+    row = file.numbers
+    return len(row) == COLUMNS and skew(row[:8]) <= 2 + math.dist(row[:2], row[4:6]) / 10
 
 
 def read_ucas_aod(path: Path) -> RawLabels:
@@ -27,6 +35,4 @@ def read_ucas_aod(path: Path) -> RawLabels:
     return raw
 
 
-FORMAT = LabelFormat(
-    "ucas-aod", (".txt",), lambda file: len(file.numbers) == COLUMNS, read_ucas_aod
-)
+FORMAT = LabelFormat("ucas-aod", (".txt",), _recognises, read_ucas_aod)

@@ -21,7 +21,7 @@ from ...core.quads import area
 from ...core.windows import clipped, visible_share
 from ..account import Reason
 from ..records import RawLabels, finite_numbers
-from ..shapes import centred_outline
+from ..shapes import centred_outline, skew
 from ..sources import Candidate, LabelFormat
 from ..syntax.rows import joined, numbered_lines, split_fields
 
@@ -77,9 +77,6 @@ def _index(label: float, where: str) -> str:
 
 def _recognises_pixels(file: Candidate) -> bool:
     """Nine numbers could also be DOTA's, with a number for a class. The corners' shape tells."""
-
-    def skew(xy: list[float]) -> float:  # 0 for a parallelogram
-        return abs(xy[0] - xy[2] + xy[4] - xy[6]) + abs(xy[1] - xy[3] + xy[5] - xy[7])
 
     row = file.numbers
     return len(row) in (9, 10) and row[0] % 1 == 0 and 2 * skew(row[1:9]) + 1 < skew(row[:8])
