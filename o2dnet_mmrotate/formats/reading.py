@@ -81,7 +81,7 @@ def read_labelled_set(
 
     read = [(entry, placed) for entry, placed in read if entry.split in splits]
     labelled = [(entry, placed) for entry, placed in read if placed]
-    _refuse_shares([placed for _, placed in labelled])
+    _refuse_shares([placed for entry, placed in labelled if entry.numbering is None])
     checked = iter(_checked([placed for _, placed in labelled], found, account))
     account.add(OUTSIDE, [entry.image for entry in _with_objects_outside(labelled)])
     by_split: dict[str, list[Sample]] = {split: [] for split in SPLITS}

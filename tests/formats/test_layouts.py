@@ -448,6 +448,8 @@ def test_results_beside_their_images_are_labels_unless_they_would_displace_real_
         "", {"a.txt": TWO, "b.txt": TWO}
     )
     assert counts(read(tmp_path / "two", files)) == {"train/a": 1}
+    files = {"a.png": IMAGE, "a.xml": WRONG} | detected("", {"a.txt": TWO, "classes.txt": "ship"})
+    assert read(tmp_path / "three", files).classes == ("wrong",)
 
 
 def test_results_in_several_formats_are_read_once(tmp_path):

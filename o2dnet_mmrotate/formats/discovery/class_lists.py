@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,17 +12,21 @@ from ..labels.dota import CLASS_LIST, read_class_list
 from ..sources import Source
 from . import yolo_yaml
 from .folders import shared_start
+from .inventory import detect_folder
 from .selection import Selection
 
 
 class ClassLists:
     """The lists of a data set, each read when it is needed."""
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: Selection, used: Sequence[Source]) -> None:
         self.folders, self.account = selection.folders, selection.account
+        paths = selection.inventory.class_lists
+        if not any(source.from_detect for source in used):  # a model's classes are not the data's
+            paths = [path for path in paths if not detect_folder(path, self.folders)]
         # Nearest the top first, and there classes.txt before the others.
         self.paths = sorted(
-            selection.inventory.class_lists,
+            paths,
             key=lambda path: (len(path.parts), path.name.lower() != CLASS_LIST),
         )
         self.of_yaml = selection.description.names if selection.description else {}

@@ -85,7 +85,7 @@ def find_layout(path: Path, choice: str | None = None) -> Layout:
     if not members:
         raise InputError(f"{path}: holds no images and no label files")
     background = find_background(members, chosen, folders, account)
-    lists = ClassLists(selection)
+    lists = ClassLists(selection, used)
     numbering = {source: lists.numbering(source) for source in used}
     entries = _entries(members, chosen, background, numbering)
     account.used.update(entry.image for entry in entries if entry.image)

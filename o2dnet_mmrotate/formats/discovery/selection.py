@@ -170,8 +170,4 @@ def _recognise(selection: Selection, files: Sequence[Path], choice: str | None) 
     }
     account.add(NOT_CHOSEN, [path for path in files if path not in seen])
     account.add(RESULTS, [path for path in inventory.results if path not in seen])
-    if not results.sources:
-        inventory.class_lists = [
-            path for path in inventory.class_lists if not detect_folder(path, folders)
-        ]
     selection.found = found
