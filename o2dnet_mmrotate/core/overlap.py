@@ -47,7 +47,7 @@ def shared_area(one: Array, other: Array) -> Array:
     span = abs(start) + abs(end)
     gap = span + 2 * (start * end).clip(max=0) / span.clip(min=1e-30)
     total = xp.sum(f_sign * g_sign * width * gap, axis=(0, 1)) / -4
-    total = total * xp.sign(signed_area(one) * signed_area(other))
+    total = total * _sign(signed_area(one) * signed_area(other))
     return xp.minimum(total.clip(min=0), xp.minimum(area(one), area(other)))
 
 
@@ -80,6 +80,11 @@ def find_overlaps(
     return Overlaps(one[real], other[real], shared[real], iou[real])
 
 
+def _sign(values: Array) -> Array:
+    """The array API's own would make a GPU wait."""
+    return (values > 0) * 1 - (values < 0) * 1
+
+
 def _iou(shared: Array, both_areas: Array) -> Array:
     return shared / (both_areas - shared).clip(min=1e-30)
 
@@ -95,4 +100,4 @@ def _sides(corners: Array) -> tuple[Array, ...]:
     )
     next_x = xp.roll(x, -1, axis=0)
     slope = dy / xp.where(dx == 0, xp.ones_like(dx), dx)  # an upright edge has no width
-    return x, y, slope, xp.minimum(x, next_x), xp.maximum(x, next_x), xp.sign(dx)
+    return x, y, slope, xp.minimum(x, next_x), xp.maximum(x, next_x), _sign(dx)

@@ -30,18 +30,22 @@ class MuonConstructor(DefaultOptimWrapperConstructor):
     rows has a meaning of its own. They, norms and biases do not decay.
     """
 
+    paramwise_cfg: dict
+    base_lr: float
+
     def __call__(self, model: nn.Module) -> OptimWrapper:
-        self.model: Any = getattr(model, "module", model)
+        self.model = getattr(model, "module", model)
         self.paramwise_cfg = {"backbone_lr_mult": 1.0, **self.paramwise_cfg}
         return super().__call__(model)
 
     def add_params(self, params: list[dict], module: nn.Module, *more: Any, **options: Any) -> None:
         if module is not self.model:  # MMEngine's own walk, which gives each weight a group
             return super().add_params(params, module, *more, **options)
+        model: Any = module
         singles: list[dict] = []
         super().add_params(singles, module)
-        outputs = {id(weight) for weight in self.model.bbox_head.output_weights()}
-        backbone = {id(weight) for weight in self.model.backbone.parameters()}
+        outputs = {id(weight) for weight in model.bbox_head.output_weights()}
+        backbone = {id(weight) for weight in model.backbone.parameters()}
         groups: dict[str, dict] = {}
         for single in singles:
             (weight,) = single.pop("params")
