@@ -2,7 +2,7 @@
 
     python benchmarks/gpu.py DATA [STEP...]
 
-DATA holds ssdd/ and dota-dense/.
+DATA holds ssdd/, dota-dense/ and dota-tiles/.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from head import time_step
 from mmengine.config import Config
 from mmengine.registry import RUNNERS, init_default_scope
 from race.peer_runtime import NMS_IOU, TIMED_FROM, PeerNetwork
-from race.speed import FILES, detect_jobs, in_turn, make_tiles, table
+from race.speed import FILES, table, test_images, tile_rows, unshrunk
 
 from o2dnet_mmrotate import Detector, config_path
 from o2dnet_mmrotate.formats.classes import DOTA_V1
@@ -65,7 +65,7 @@ def flagship(data: Path, out: Path) -> None:
 
 
 def ships(data: Path, out: Path) -> None:
-    """The shipped model's whole schedule."""
+    """The whole schedule of o2dnet_tiny_ssdd.py."""
     roots = [f"{s}_dataloader.dataset.data_root={data / 'ssdd'}" for s in ("train", "val", "test")]
     config = config_path("o2dnet_tiny_ssdd")
     options = ("--work-dir", out / "ships", "--cfg-options", *roots)
@@ -75,15 +75,15 @@ def ships(data: Path, out: Path) -> None:
 
 def peers(data: Path, out: Path) -> None:
     """All entrants at once, sharing the GPU. RTMDet-R has its own IoU loss here."""
-    options = ("--minutes", 5, 1, "--jobs", 8, "--no-timing")
-    python(HERE / "peers.py", data, "--out", out / "peers", *options)
+    options = ("--minutes", 5, "--jobs", 5, "--no-timing")
+    python(HERE / "peers.py", data / "dota-tiles/horizontal", "--out", out / "peers", *options)
 
 
 def latency(data: Path, out: Path) -> None:
     """From an array on the host to boxes on the host, in eager PyTorch and fp32."""
     detectors = {}
     for name, file in FILES.items():
-        path = out / "peers" / "dota-dense" / file
+        path = out / "peers" / file
         if path.stem in NMS_IOU:
             graph = torch.load(path.with_suffix(".graph"), weights_only=False)
             graph.to("cuda", memory_format=torch.channels_last)
@@ -91,17 +91,17 @@ def latency(data: Path, out: Path) -> None:
             def run(images, graph=graph):
                 return graph(torch.from_numpy(images).cuda())
 
-            detectors[name] = Detector(PeerNetwork(run, NMS_IOU[path.stem], TIMED_FROM))
+            detectors[name] = Detector(PeerNetwork(run, path, TIMED_FROM, levels=False))
         else:
-            detectors[name] = Detector.load(path.with_name("progress.pth"), device="cuda")
+            detectors[name] = unshrunk(Detector.load(path.with_suffix(".pth"), device="cuda"))
     with torch.inference_mode():
-        print(table(in_turn(detect_jobs(detectors, make_tiles(data / "dota-dense")), rounds=51)))
+        print(table(list(FILES), tile_rows(detectors, test_images(data / "dota-tiles/horizontal"))))
 
 
 def ablations(data: Path, out: Path) -> None:
-    """The whole schedule of o2dnet_r18_ssdd.py."""
-    options = ("--sets", "ssdd", "--steps", 2200, "--jobs", 15)
-    python(HERE / "ablations.py", data, "--out", out / "ablations", *options)
+    """Each for the longer schedule that a GPU allows."""
+    options = ("--steps", 6000, "--jobs", 15)
+    python(HERE / "ablations.py", data / "dota-dense", "--out", out / "ablations", *options)
 
 
 if __name__ == "__main__":

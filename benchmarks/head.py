@@ -18,12 +18,11 @@ from o2dnet_mmrotate.core.objects import Labels
 from o2dnet_mmrotate.core.quads import rboxes_to_corners
 from o2dnet_mmrotate.plugin.models.decoders import ConnectedComponentDecoder
 from o2dnet_mmrotate.runtime.ceiling import Encoding, perfect_votes
-from o2dnet_mmrotate.runtime.settings import Sizing
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 # Config, batch, side in pixels, objects an image, timed runs.
 STEPS = [
-    ("o2dnet_r18_ssdd.py", 4, 256, 10, 9),
+    ("o2dnet_tiny_dota.py", 8, 256, 10, 9),
     ("o2dnet_r18_dota.py", 2, 512, 100, 5),
     ("o2dnet_hg104_dota.py", 1, 512, 1000, 1),
 ]
@@ -39,7 +38,7 @@ def cars(count: int, spacing: float) -> np.ndarray:
 def time_decoding(count: int) -> None:
     corners, zeros = rboxes_to_corners(cars(count, 23.3)), np.zeros(count, dtype=int)
     side = int(corners.max()) + 1
-    perfect = perfect_votes(Labels(corners, zeros, zeros), (side, side), Encoding(Sizing()))
+    perfect = perfect_votes(Labels(corners / 4, zeros, zeros), np.full(2, side / 4), Encoding())
     scores = np.random.default_rng(0).uniform(0.3, 1, len(perfect.scores)).astype(np.float32)
     votes = Votes(perfect.labels, perfect.xy, scores, perfect.offsets.astype(np.float32))
     decoder, scale = ConnectedComponentDecoder(), np.full(2, 4.0)
@@ -62,9 +61,10 @@ def time_step(name: str, batch: int, side: int, objects: int, runs: int) -> None
     def targets_and_loss() -> None:
         """Forward and backward, from the network's outputs on."""
         targets = head.assigner.assign(head.grid_of(logits[-1]), truth)
-        offsets = [(targets.offsets + 0.1).requires_grad_() for _ in logits]
-        refined = (offsets[0], targets.share.clone().requires_grad_()) if head.refiner else None
-        sum(head.losses(logits, offsets, refined, targets).values()).backward()
+        cells = targets.cells + targets.cells  # the second half stands for the hard cells
+        offsets = [(targets.offsets.repeat(2, 1, 1) + 0.1).requires_grad_() for _ in logits]
+        refined = (offsets[0], offsets[0].mean((1, 2))) if head.refiner else None
+        sum(head.losses(logits, cells, offsets, refined, targets).values()).backward()
         wait()
 
     def step() -> None:

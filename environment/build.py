@@ -94,7 +94,7 @@ def build(prefix: Path, recipe: str) -> None:
     python = prefix / "bin" / "python"
     pip_install(python, "--no-compile", "--requirement", HERE / "pip.txt")
     pip_install(python, "--no-build-isolation", "--editable", HERE.parent)
-    alias = "from o2dnet_mmrotate.workflows.doctor.mending import alias_for_mim; alias_for_mim()"
+    alias = "from o2dnet_mmrotate.workflows.doctor.repair import alias_for_mim; alias_for_mim()"
     subprocess.run([python, "-c", alias], check=True)
     stamp.write_text(f"{recipe} {device}")
 

@@ -19,6 +19,7 @@ from .core.objects import Detections
 from .rasters.images import png_bytes, rescaled
 from .rasters.raster import Imagery, Raster
 from .reports.drawing import draw_raster
+from .runtime.maps import Maps
 from .runtime.settings import ModelSettings
 from .scenes.scanning import scan
 from .scenes.tile_results import TiledScene
@@ -35,6 +36,9 @@ class Network(Protocol):
 
     def __call__(self, pixels: Pixels, scale: float) -> Detections:
         """Detections in an image that was resized by ``scale``, as they lay before that."""
+
+    def maps(self, pixels: Pixels) -> Maps:
+        """Its heat, votes and objects in an image, for drawing."""
 
 
 class Detector:

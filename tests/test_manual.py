@@ -15,7 +15,13 @@ def test_the_reference_lists_every_command_and_option():
     )
     listed = dict(reversed(rows))
     for name, parser in build_parser()._subparsers._group_actions[0].choices.items():
-        options = {*parser._option_string_actions} - {"-h", "--help", "--classes", "--labels"}
+        options = {*parser._option_string_actions} - {
+            "-h",
+            "--help",
+            "--classes",
+            "--labels",
+            "--import",
+        }
         assert {*re.findall(r"--[\w-]+", listed[name])} == options
 
 

@@ -1,12 +1,11 @@
 """Who takes part.
 
-Each peer trains by our recipe (our crops, optimiser and schedule round its own network and loss)
-and by its makers' (YOLO's whole trainer; RTMDet's optimiser). No peer is pretrained.
+Ours is the command ``o2dnet train``, timed from start to exit. A peer has the same time for its
+steps alone, and is never pretrained. It trains by our recipe (our sampler, levels, optimiser and
+schedule round its own network and loss); YOLO also in its makers' trainer.
 """
 
 from dataclasses import dataclass
-
-DATA_SETS = {"ssdd": "o2dnet_r18_ssdd", "dota-dense": "o2dnet_r18_dense"}  # and their recipes
 
 
 @dataclass(frozen=True)
@@ -18,12 +17,9 @@ class Entrant:
 
 
 ENTRANTS = {
-    "tiny": Entrant("o2dnet", pretrained=True),
-    "tiny-half-time": Entrant("o2dnet", pretrained=True, time_share=0.5),
-    "tiny-scratch": Entrant("o2dnet"),
-    "tiny-scratch-half-time": Entrant("o2dnet", time_share=0.5),
+    "o2dnet": Entrant("o2dnet", pretrained=True),
+    "o2dnet-scratch-half-time": Entrant("o2dnet", time_share=0.5),
     "yolo": Entrant("yolo"),
     "yolo-makers": Entrant("yolo", makers_recipe=True),
     "rtmdet": Entrant("rtmdet"),
-    "rtmdet-makers": Entrant("rtmdet", makers_recipe=True),
 }

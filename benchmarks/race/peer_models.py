@@ -19,12 +19,12 @@ from o2dnet_mmrotate.core.quads import boxes_to_corners
 SIDE_STEP = 32  # both take sides that are multiples of this
 
 
-def rtmdet_config(*, on_gpu: bool) -> Config:
+def rtmdet_config(classes: int, *, on_gpu: bool) -> Config:
     """MMRotate's own model, from scratch. Its IoU loss needs CUDA; on a CPU it takes KLD."""
     model = get_config("mmrotate::rotated_rtmdet/rotated_rtmdet_tiny-3x-dota.py").model
     model.backbone.init_cfg = None
     model.data_preprocessor.pad_size_divisor = SIDE_STEP
-    model.bbox_head.num_classes = 1
+    model.bbox_head.num_classes = classes
     if not on_gpu:
         kld = {"type": "GDLoss", "loss_type": "kld", "fun": "log1p", "tau": 1, "sqrt": False}
         model.bbox_head.exp_on_reg, model.bbox_head.loss_bbox = True, {**kld, "loss_weight": 2.0}
@@ -35,12 +35,12 @@ def rtmdet_config(*, on_gpu: bool) -> Config:
 class Yolo26(BaseModel):
     """Ultralytics' network and loss, fed by an MM pipeline of quadrilaterals."""
 
-    def __init__(self) -> None:
+    def __init__(self, classes: int) -> None:
         from ultralytics.cfg import get_cfg
         from ultralytics.nn.tasks import OBBModel
 
         super().__init__(DetDataPreprocessor(mean=[0] * 3, std=[255] * 3, bgr_to_rgb=True))
-        self.network = OBBModel("yolo26n-obb.yaml", nc=1, verbose=False)
+        self.network = OBBModel("yolo26n-obb.yaml", nc=classes, verbose=False)
         self.network.args = get_cfg()
 
     def init_weights(self) -> None:
@@ -59,12 +59,13 @@ class Yolo26(BaseModel):
         boxes[:, 4] = (boxes[:, 4] + math.pi / 4) % math.pi - math.pi / 4
         image = torch.arange(len(quads)).repeat_interleave(torch.tensor([*map(len, quads)]))
         image = image.to(boxes)
-        batch = {"img": inputs, "batch_idx": image, "cls": 0 * image, "bboxes": boxes}
+        labels = torch.cat([sample.gt_instances.labels for sample in data_samples]).to(boxes)
+        batch = {"img": inputs, "batch_idx": image, "cls": labels, "bboxes": boxes}
         return {"loss": self.network(batch)[0].sum()}
 
 
 class YoloGraph(nn.Module):
-    """RGB (1, H, W, 3) of uint8 to rotated boxes (K, 5) and scores (K,), with no cap."""
+    """RGB (1, H, W, 3) of uint8 to rotated boxes (K, 5) and scores (classes, K), with no cap."""
 
     def __init__(self, network: nn.Module, *, nms_free: bool) -> None:
         super().__init__()
@@ -79,7 +80,7 @@ class YoloGraph(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         rows = self.network(images.permute(0, 3, 1, 2).float() / 255)[0]
-        return rows[[0, 1, 2, 3, 5]].T, rows[4]
+        return torch.cat([rows[:4], rows[-1:]]).T, rows[4:-1]
 
 
 class RtmdetGraph(nn.Module):
@@ -99,7 +100,7 @@ class RtmdetGraph(nn.Module):
         sizes = [level.shape[2:] for level in levels[0]]
         points = torch.cat(head.prior_generator.grid_priors(sizes, device=images.device))
         boxes = head.bbox_coder.decode(points, torch.cat([distances, angles], dim=1))
-        return boxes, logits[:, 0].sigmoid()
+        return boxes, logits.T.sigmoid()
 
 
 def export_graph(graph: nn.Module, path: Path) -> None:

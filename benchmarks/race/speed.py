@@ -1,32 +1,26 @@
-"""Time the models that were trained on dota-dense, in turn, from an array to boxes."""
+"""Time models in turn on real tiles, from an array to boxes."""
 
-import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 from timing import measured
 
+from o2dnet_mmrotate import Detector
 from o2dnet_mmrotate.core.memory import reuse_freed_memory
-from o2dnet_mmrotate.core.middle_lines import MiddleLines
 from o2dnet_mmrotate.formats.reading import read_labelled_set
-from o2dnet_mmrotate.formats.records import Sample
-from o2dnet_mmrotate.rasters.images import write_image
 from o2dnet_mmrotate.rasters.raster import read_image
 
 from .peer_runtime import TIMED_FROM, open_model
 
 FILES = {
-    "o2dnet_tiny": "tiny/o2dnet.onnx",
+    "o2dnet": "o2dnet/model.onnx",
     "YOLO26n-obb": "yolo/yolo.onnx",
-    "YOLO26n-obb with NMS": "yolo/yolo-nms.onnx",
     "RTMDet-R tiny": "rtmdet/rtmdet.onnx",
 }
-SIDE, CROWD, SCENE_TILES = 1024, 2000, 4
-BAY_WH = (16, 32)  # pixels for each car of the crowd
+TILES, ROUNDS, SCENE_TILES = 200, 3, 4
 ONE_SHOT = """
 import pathlib, sys
 sys.path.insert(0, sys.argv[1])
@@ -35,70 +29,55 @@ open_model(pathlib.Path(sys.argv[2]), TIMED_FROM).detect(sys.argv[3])
 """
 
 
-def make_tiles(data: Path) -> dict[str, np.ndarray]:
-    """Flat grey; a real scene, mirrored out to size; and real cars, parked in rows on grey."""
-    samples = read_labelled_set(data, splits=["train"]).splits["train"]
-    cars = [car for sample in samples for car in _cars(sample)]
-    empty = np.full((SIDE, SIDE, 3), 100, np.uint8)
-    crowded, across = empty.copy(), SIDE // BAY_WH[0]
-    for place in range(CROWD):
-        car = cars[place % len(cars)]
-        top, left = place // across * BAY_WH[1], place % across * BAY_WH[0]
-        crowded[top : top + car.shape[0], left : left + car.shape[1]] = car
-    scene = read_image(min(samples, key=lambda sample: len(sample.labels)).image)
-    sparse = np.pad(scene, [(0, SIDE), (0, SIDE), (0, 0)], mode="symmetric")[:SIDE, :SIDE]
-    return {"empty": empty, "sparse": np.ascontiguousarray(sparse), "crowded": crowded}
+def test_images(data: Path) -> list[Path]:
+    """From all through the test split."""
+    samples = read_labelled_set(data, splits=["test"]).splits["test"]
+    return [sample.image for sample in samples[:: max(1, len(samples) // TILES)]]
 
 
-def _cars(sample: Sample) -> Iterator[np.ndarray]:
-    """The objects that fit a bay, cut out and turned upright."""
-    pixels = read_image(sample.image)
-    for x, y, length, width, angle in MiddleLines.from_corners(sample.labels.corners).to_rboxes():
-        size_wh = np.ceil([width + 2, length + 2]).astype(int)
-        if (size_wh <= BAY_WH).all():
-            turn = cv2.getRotationMatrix2D((x, y), np.degrees(angle) - 90, 1)
-            turn[:, 2] += size_wh / 2 - (x, y)
-            yield cv2.warpAffine(pixels, turn, size_wh.tolist())
+def unshrunk(detector: Detector) -> Detector:
+    """Every pixel reaches the finest level, whatever scale the model was trained at."""
+    settings = detector.settings
+    detector.settings = replace(settings, imagery=replace(settings.imagery, scale=1.0))
+    return detector
 
 
-def in_turn(jobs: dict[tuple, Callable], rounds: int) -> dict[tuple, str]:
-    """Each job's median milliseconds and objects found, with every job run once a round."""
-    found, times = {key: len(job()) for key, job in jobs.items()}, {key: [] for key in jobs}
-    for _ in range(rounds):
-        for key, job in jobs.items():
+def in_turn(detectors: dict[str, Detector], image: np.ndarray, rounds: int) -> list[float]:
+    """Each model's median milliseconds, with every model run once a round."""
+    times = np.empty((rounds, len(detectors)))
+    for row in times:
+        for column, detector in enumerate(detectors.values()):
             started = time.perf_counter()
-            job()
-            times[key].append(time.perf_counter() - started)
-    return {key: f"{1000 * statistics.median(times[key]):.1f} ms ({found[key]:,})" for key in jobs}
+            detector.detect(image)
+            row[column] = time.perf_counter() - started
+    return (1000 * np.median(times, axis=0)).tolist()
 
 
-def table(cells: dict[tuple, str]) -> str:
-    rows, columns = (list(dict.fromkeys(part)) for part in zip(*cells))
-    lines = [["", *columns], ["---"] * (1 + len(columns))]
-    lines += [[row, *(cells[row, column] for column in columns)] for row in rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def detect_jobs(detectors: dict, images: dict[str, np.ndarray]) -> dict[tuple, Callable]:
+def tile_rows(detectors: dict[str, Detector], images: list[Path]) -> dict[str, list[str]]:
+    times = np.array([in_turn(detectors, read_image(image), ROUNDS) for image in images])
     return {
-        (kind, name): lambda model=model, image=image: model.detect(image, min_score=TIMED_FROM)
-        for kind, image in images.items()
-        for name, model in detectors.items()
+        name: [f"{ms:.1f} ms" for ms in np.percentile(times, rank, axis=0)]
+        for name, rank in (("Median tile", 50), ("95th percentile", 95), ("Slowest", 100))
     }
 
 
-def speed_table(runs: Path, data: Path) -> str:
-    tiles = make_tiles(data)
-    scene = np.tile(tiles["sparse"], (SCENE_TILES, SCENE_TILES, 1))
-    cold = {}
-    write_image(runs / "tile.png", tiles["sparse"])
-    for name, file in FILES.items():  # first: a child's peak memory starts from its parent's
-        command = (Path(__file__).parents[1], runs / file, runs / "tile.png")
-        tries = [measured(sys.executable, "-c", ONE_SHOT, *command) for _ in range(3)]
-        seconds, megabytes = np.median(tries, axis=0)
-        cold["new process, one tile", name] = f"{seconds:.2f} s, {megabytes:.0f} MB"
+def table(names: list[str], rows: dict[str, list[str]]) -> str:
+    lines = [["", *names], ["---"] * (1 + len(names)), *([row, *rows[row]] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def speed_table(models: dict[str, Path], data: Path) -> str:
+    images, cold = test_images(data), []
+    for model in models.values():  # first: a child's peak memory starts from its parent's
+        command = (sys.executable, "-c", ONE_SHOT, Path(__file__).parents[1], model, images[0])
+        cold.append(
+            "{:.2f} s, {:.0f} MB".format(*np.median([measured(*command) for _ in range(3)], 0))
+        )
     reuse_freed_memory()
-    detectors = {name: open_model(runs / file, TIMED_FROM) for name, file in FILES.items()}
-    cells = in_turn(detect_jobs(detectors, tiles), rounds=9)
-    cells |= in_turn(detect_jobs(detectors, {f"scene of {len(scene):,} px": scene}), rounds=1)
-    return table(cells | cold)
+    detectors = {name: unshrunk(open_model(model, TIMED_FROM)) for name, model in models.items()}
+    rows = tile_rows(detectors, images)
+    scene = np.tile(read_image(images[0]), (SCENE_TILES, SCENE_TILES, 1))
+    rows[f"Scene of {len(scene):,} px"] = [
+        f"{ms / 1000:.1f} s" for ms in in_turn(detectors, scene, 1)
+    ]
+    return table(list(models), {**rows, "New process and one tile": cold})

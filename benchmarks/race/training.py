@@ -3,9 +3,11 @@
 import copy
 import json
 import math
+import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ import torch
 from mmengine.config import Config
 from mmengine.runner import Runner
 
+import o2dnet_mmrotate.plugin  # noqa: F401
 from o2dnet_mmrotate import config_path
 from o2dnet_mmrotate.core.memory import reuse_freed_memory
 from o2dnet_mmrotate.core.objects import Labels
@@ -20,71 +23,72 @@ from o2dnet_mmrotate.core.windows import labels_in_window
 from o2dnet_mmrotate.formats.labels.yolo import write_yolo, write_yolo_yaml
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.plugin.engine.budget import PROGRESS, BudgetHook, runner_on_budget
-from o2dnet_mmrotate.plugin.engine.checkpoints import open_checkpoint
-from o2dnet_mmrotate.plugin.engine.export import write_onnx
 from o2dnet_mmrotate.rasters.images import write_image
-from o2dnet_mmrotate.rasters.raster import read_image
+from o2dnet_mmrotate.rasters.raster import Imagery, read_image
+from o2dnet_mmrotate.runtime.settings import ModelSettings, Sizing
+from o2dnet_mmrotate.sampling.images import are_horizontal
+from o2dnet_mmrotate.sampling.training_set import TrainingSet
 from o2dnet_mmrotate.scenes.tiling import tile_grid
 
-from .entrants import DATA_SETS, ENTRANTS, Entrant
+from .entrants import ENTRANTS, Entrant
 from .peer_models import RtmdetGraph, Yolo26, YoloGraph, export_graph, rtmdet_config
-from .peer_runtime import score
+from .peer_runtime import SETTINGS, score
 
 ON_GPU = torch.cuda.is_available()
 BATCH, WORKERS = (32, 2) if ON_GPU else (4, 0)
 YOLO_TILE = 512 if ON_GPU else 320  # for its own trainer, which resizes any other size
 
 
-def train(name: str, data: Path, seconds: float, out: Path, changes: dict | None = None) -> dict:
-    """Gives images a second, and each ONNX file's scores on the test split."""
+def train(name: str, data: Path, seconds: float, out: Path) -> None:
+    """Leaves each ONNX file's scores on the test split in result.json."""
     entrant = ENTRANTS[name]
-    reuse_freed_memory()
     seconds *= entrant.time_share
-    out.mkdir(parents=True, exist_ok=True)
-    if entrant.network == "yolo" and entrant.makers_recipe:
-        network, images = _train_in_ultralytics(data, seconds, out)
-        _save_yolo(network, out)
+    if entrant.network == "o2dnet":
+        options = ["--minutes", str(seconds / 60), *["--no-pretrained"] * (not entrant.pretrained)]
+        subprocess.run(["o2dnet", "train", data, "--out", out, *options], check=True)
     else:
-        config = config_of(entrant, data)
-        config.merge_from_dict(changes or {})
-        runner = train_for(config, seconds, out)
-        images = runner.iter * config.train_dataloader.batch_size
+        _train_peer(entrant, data, seconds, out)
+    scores = {path.stem: score(path, data) for path in sorted(out.glob("*.onnx"))}
+    (out / "result.json").write_text(json.dumps({"seconds": seconds, "scores": scores}))
+
+
+def _train_peer(entrant: Entrant, data: Path, seconds: float, out: Path) -> None:
+    reuse_freed_memory()
+    out.mkdir(parents=True, exist_ok=True)
+    labelled = TrainingSet.of([read_labelled_set(data, splits=["train"])], val_share=0)
+    settings = ModelSettings(labelled.classes, {}, Imagery(), 1024, 200, Sizing())
+    if entrant.makers_recipe:
+        _save_yolo(_train_in_ultralytics(data, seconds, out), out)
+    else:
+        runner = train_for(config_of(entrant, data, labelled), seconds, out)
+        plan = runner.train_dataloader.dataset.mosaic.plan
+        settings = replace(settings, imagery=Imagery(scale=plan.scale), levels=plan.levels)
         if entrant.network == "yolo":
             _save_yolo(runner.model.network, out)
-        elif entrant.network == "rtmdet":
-            _save_graph(RtmdetGraph(runner.model), out / "rtmdet.onnx")
         else:
-            write_onnx(*open_checkpoint(out / PROGRESS), out / "o2dnet.onnx")
-    scores = {path.stem: score(path, data) for path in sorted(out.glob("*.onnx"))}
-    result = {"seconds": seconds, "images_a_second": images / seconds, "scores": scores}
-    (out / "result.json").write_text(json.dumps(result))
-    return result
+            _save_graph(RtmdetGraph(runner.model), out / "rtmdet.onnx")
+    (out / SETTINGS).write_text(json.dumps(settings.to_plain()))
 
 
-def config_of(entrant: Entrant, data: Path) -> Config:
-    config = Config.fromfile(config_path(DATA_SETS[data.name]))
-    config.model = Config.fromfile(config_path("_base_/tiny")).model
-    config.train_dataloader.dataset.pipeline[2].scale = 1.0  # the resolution that is timed
-    config.test_dataloader.dataset.pipeline = []
+def config_of(entrant: Entrant, data: Path, labelled: TrainingSet) -> Config:
+    config = Config(Config.fromfile(config_path("_base_/tiny")).to_dict())
+    dataset, classes = config.train_dataloader.dataset, len(labelled.classes)
     config.train_dataloader.update(batch_size=BATCH, num_workers=WORKERS)
-    config.train_dataloader.dataset.update(data_root=str(data), val_share=0)
-    config.log_level = "ERROR"
-    config.env_cfg.cudnn_benchmark = True
-    config.model.backbone.pretrained = entrant.pretrained
-    if entrant.network != "o2dnet":
-        del config.default_hooks.settings
+    dataset.update(data_root=str(data), val_share=0)
+    if are_horizontal(labelled.train):  # a peer's loss takes every label as the object's own box
+        dataset.pipeline[0].turn_share = 0
+    config.log_level, config.env_cfg.cudnn_benchmark = "ERROR", True
+    del config.default_hooks.settings, config.default_hooks.freeze, config.optim_wrapper.constructor
+    decay = {"norm_decay_mult": 0, "bias_decay_mult": 0, "bypass_duplicate": True}
+    config.optim_wrapper.paramwise_cfg = decay
     if entrant.network == "yolo":
-        config.model = {"type": "Yolo26"}
+        config.model = {"type": "Yolo26", "classes": classes}
         config.optim_wrapper.clip_grad.max_norm = 10
-    if entrant.network == "rtmdet":
-        config.model = rtmdet_config(on_gpu=ON_GPU)
+    else:
+        config.model = rtmdet_config(classes, on_gpu=ON_GPU)
         to_rboxes = {"type": "ConvertBoxType", "box_type_mapping": {"gt_bboxes": "rbox"}}
-        config.train_dataloader.dataset.pipeline.insert(-1, to_rboxes)
-        config.optim_wrapper.type = "OptimWrapper"  # mmcv's rotated operators take fp32 alone
-        decay = {"norm_decay_mult": 0, "bias_decay_mult": 0, "bypass_duplicate": True}
-        config.optim_wrapper.paramwise_cfg = decay
-        if entrant.makers_recipe:  # at four times their rate, which suits so short a run better
-            config.optim_wrapper.optimizer = {"type": "AdamW", "lr": 1e-3, "weight_decay": 0.05}
+        dataset.pipeline.insert(-1, to_rboxes)
+        config.bfloat16 = False  # mmcv's rotated operators take fp32 alone
     return config
 
 
@@ -107,7 +111,7 @@ def train_for(config: Config, seconds: float, out: Path) -> Runner:
     return runner
 
 
-def _train_in_ultralytics(data: Path, seconds: float, out: Path) -> tuple[torch.nn.Module, int]:
+def _train_in_ultralytics(data: Path, seconds: float, out: Path) -> torch.nn.Module:
     from ultralytics import YOLO
 
     model, batches = YOLO("yolo26n-obb.yaml"), []
@@ -140,27 +144,29 @@ def _train_in_ultralytics(data: Path, seconds: float, out: Path) -> tuple[torch.
             plots=False,
             project=folder,
         )
-    return model.trainer.ema.ema, BATCH * len(batches)
+    return model.trainer.ema.ema
 
 
 def _yolo_tiles(data: Path, folder: Path) -> str:
     """The training images at their own resolution, in squares. Those with no object are left."""
-    for sample in read_labelled_set(data, splits=["train"]).splits["train"]:
+    labelled = read_labelled_set(data, splits=["train"])
+    for sample in labelled.splits["train"]:
         pixels = read_image(sample.image)
         for tile in tile_grid(pixels.shape[1::-1], YOLO_TILE, YOLO_TILE // 8):
             corners, shows, too_little = labels_in_window(sample.labels.corners, tile.window)
             corners = (corners - (tile.x, tile.y))[shows & ~too_little]
+            kinds = sample.labels.labels[shows & ~too_little]
             if len(corners):
                 square = np.full((YOLO_TILE, YOLO_TILE, 3), 114, np.uint8)
                 part = pixels[tile.y : tile.y + tile.height, tile.x : tile.x + tile.width]
                 square[: tile.height, : tile.width] = part
-                labels = Labels(corners.clip(0, YOLO_TILE), *np.zeros((2, len(corners)), int))
+                labels = Labels(corners.clip(0, YOLO_TILE), kinds, 0 * kinds)
                 # Its trainer ends every run by validating, so give that one tile.
                 for split in ["train"] + ["val"] * (not (folder / "images/val").exists()):
                     name = f"{split}/{tile.name(sample.name)}"
-                    write_image(folder / f"images/{name}.png", square)
+                    write_image(folder / f"images/{name}.jpg", square)
                     write_yolo(folder / f"labels/{name}.txt", labels, square.shape[:2])
-    write_yolo_yaml(folder / "data.yaml", ["train", "val"], ["object"])
+    write_yolo_yaml(folder / "data.yaml", ["train", "val"], labelled.classes)
     return str(folder / "data.yaml")
 
 

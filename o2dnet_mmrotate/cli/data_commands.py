@@ -72,10 +72,10 @@ def inspect(options: Namespace) -> None:
 
     data, encoding = read_data(options), Encoding()
     if options.config:
-        from ..plugin.engine.configs import encoding_of
+        from ..plugin.engine.configs import Targets
 
         with redirect_stdout(sys.stderr):  # MMEngine prints as it reads a config
-            encoding = encoding_of(options.config)
+            encoding = Targets(options.config, data).encoding()
     report = work.inspect(data, encoding)
     config_name = options.config.name if options.config else "o2dnet_hg104_dota.py"
     if options.sheet:

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.util import find_spec
 
 from ..core.errors import InputError
 from ..core.memory import reuse_freed_memory
-from . import data_commands, model_commands, result_commands, setup_commands, training_commands
+from . import (
+    data_commands,
+    explain_command,
+    model_commands,
+    result_commands,
+    setup_commands,
+    training_commands,
+)
 
 TRAINING_STACK = {"torch", "torchvision", "timm", "mmengine", "mmcv", "mmdet", "mmrotate", "onnx"}
 
@@ -23,6 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
     for group in (
         training_commands,
         model_commands,
+        explain_command,
         data_commands,
         result_commands,
         setup_commands,
@@ -32,9 +42,13 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):  # a Windows console or pipe may lack ² and ×
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     options = build_parser().parse_args(arguments)
     reuse_freed_memory()
     try:
+        _import(options.imports)
         options.run(options)
         sys.stdout.flush()
     except InputError as error:
@@ -48,10 +62,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         package = str(error.name).partition(".")[0]
         if package in TRAINING_STACK and not find_spec(package):
             return _fail(f"this needs {package}, which is not installed; run: o2dnet doctor --fix")
-        return _fail(f"a package does not load ({error}); for the mend, run: o2dnet doctor")
+        return _fail(f"a package does not load ({error}); for the remedy, run: o2dnet doctor")
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _import(modules: Sequence[str]) -> None:
+    """As a config's ``custom_imports`` does, from the current folder too."""
+    sys.path += [os.getcwd()] * bool(modules)
+    for module in modules:
+        try:
+            import_module(module)
+        except Exception as error:  # a module is a program, and may raise anything
+            raise InputError(f"cannot import {module}: {error}") from None
 
 
 def _fail(message: str) -> int:

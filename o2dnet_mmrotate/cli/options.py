@@ -16,6 +16,14 @@ def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], No
     """Add a subcommand that calls ``run``, whose docstring is its help."""
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
+    parser.add_argument(
+        "--import",
+        dest="imports",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="first import this module, which registers a model's own components",
+    )
     return parser
 
 
@@ -27,9 +35,14 @@ def add_data(parser: argparse.ArgumentParser, metavar: str = "DATA") -> None:
         type=Path,
         help="a data set's folder, its YOLO YAML, or one label file for many images",
     )
+    add_reading(parser)
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    """Add ``--classes`` and ``--labels``."""
     parser.add_argument(
         "--classes",
-        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        type=class_names,
         metavar="A,B,…",
         help="the classes in order; any other is an error (default: from the data)",
     )
@@ -39,6 +52,11 @@ def add_data(parser: argparse.ArgumentParser, metavar: str = "DATA") -> None:
         help="of several sets of labels, read those whose path holds TEXT, such as v1.5, "
         "or else those in the format TEXT",
     )
+
+
+def class_names(text: str) -> list[str]:
+    """An argument type for names between commas."""
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def add_scales(parser: argparse.ArgumentParser) -> None:

@@ -21,15 +21,17 @@ def add_to(commands: Any) -> None:
 
 def doctor(options: Namespace) -> None:
     """check that this environment can train"""
-    from ..workflows.doctor.mending import mend
+    from ..workflows.doctor.repair import repair
     from ..workflows.doctor.report import diagnose
 
     if options.fix:
-        mend(partial(print, flush=True))
+        repair(partial(print, flush=True))
     diagnosis = diagnose()
     print(*diagnosis.lines, sep="\n", flush=True)
-    if diagnosis.mends:
-        raise InputError("\n  ".join(["not ready to train; to mend it, run:", *diagnosis.mends]))
+    if diagnosis.remedies:
+        raise InputError(
+            "\n  ".join(["not ready to train; to repair it, run:", *diagnosis.remedies])
+        )
 
 
 def config(options: Namespace) -> None:

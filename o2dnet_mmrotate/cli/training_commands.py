@@ -11,6 +11,7 @@ from .options import (
     add_bands,
     add_command,
     add_data,
+    class_names,
     positive,
     seed,
     tell,
@@ -28,7 +29,7 @@ def add_to(commands: Any) -> None:
     )
     parser.add_argument(
         "--only",
-        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        type=class_names,
         default=[],
         metavar="A,B,…",
         help="learn only these classes; the others become background",

@@ -42,8 +42,8 @@ def uncross(corners: Array) -> Array:
     """Put crossed corners in order round the outline; leave the rest as they are."""
     xp = array_namespace(corners)
     one, other = corners[:, [0, 1, 3, 2]], corners[:, [0, 2, 1, 3]]
-    mended = xp.where((area(one) >= area(other))[:, None, None], one, other)
-    return xp.where(is_crossed(corners)[:, None, None], mended, corners)
+    ordered = xp.where((area(one) >= area(other))[:, None, None], one, other)
+    return xp.where(is_crossed(corners)[:, None, None], ordered, corners)
 
 
 def contains(corners: Array, points: Array) -> Array:

@@ -43,11 +43,13 @@ def draw_raster(
     return picture
 
 
-def contact_sheet(pictures: Sequence[tuple[str, Pixels]], classes: Sequence[str]) -> Pixels:
+def contact_sheet(
+    pictures: Sequence[tuple[str, Pixels]], classes: Sequence[str], columns: int = 0
+) -> Pixels:
     """Captioned pictures in a grid, above a key to the classes' colours."""
     width = max(picture.shape[1] for _, picture in pictures) + 4
     height = max(picture.shape[0] for _, picture in pictures) + CAPTION_HEIGHT + 4
-    columns = math.ceil(math.sqrt(len(pictures)))
+    columns = columns or math.ceil(math.sqrt(len(pictures)))
     key_top = math.ceil(len(pictures) / columns) * height
     key_columns = max(1, columns * width // 140)
     key_height = math.ceil(len(classes) / key_columns) * CAPTION_HEIGHT

@@ -17,8 +17,10 @@ from ..core.objects import Detections
 from ..core.quads import boxes_to_corners
 from .decoders import Decoder
 from .devices import default_device
+from .maps import Maps
 from .settings import SETTINGS_KEY, ModelSettings
 
+CUDA = "CUDAExecutionProvider"
 DECODING_KEY = "o2dnet.decoding"  # the stride, and the decoder's options
 
 
@@ -35,12 +37,20 @@ class OnnxNetwork:
         except (KeyError, TypeError, ValueError, AttributeError):
             raise InputError(f"{path}: was not written by o2dnet export") from None
 
-    def __call__(self, pixels: Pixels, scale: float) -> Detections:
+    def votes(self, pixels: Pixels) -> Votes:
+        """An image's foreground cells."""
         try:
             cells, scores, offsets = self.session.run(None, {"images": pixels[None]})
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise InputError(f"{self.path}: failed to run: {error!s:.300}") from None
-        votes = Votes(cells[:, 1], cells[:, :1:-1], scores, offsets)
+        return Votes(cells[:, 1], cells[:, :1:-1], scores, offsets)
+
+    def maps(self, pixels: Pixels) -> Maps:
+        """What the network sees. The graph gives no heat outside the foreground cells."""
+        return Maps.of_votes(self.votes(pixels), pixels.shape[:2], self.stride, self.decoder)
+
+    def __call__(self, pixels: Pixels, scale: float) -> Detections:
+        votes = self.votes(pixels)
         boxes, labels, scores = self.decoder.boxes(votes, self.stride / scale)
         corners = boxes_to_corners(boxes.astype(np.float64))
         return Detections(self.settings.classes, corners, labels, scores.astype(np.float64))
@@ -54,16 +64,26 @@ def open_session(path: Path, device: str | None) -> onnxruntime.InferenceSession
     options.add_session_config_entry("session.force_spinning_stop", "1")
     content = read_bytes(path)  # not the path, so that the model cannot name other files to read
     try:
-        return onnxruntime.InferenceSession(content, options, providers)
+        session = onnxruntime.InferenceSession(content, options, providers)
     except Exception:  # ONNX Runtime's errors share no base class
         raise InputError(f"{path}: not an ONNX model, or one that is cut off") from None
+    # ONNX Runtime falls back on the CPU, both now and when a run fails.
+    session.disable_fallback()
+    if device and not device.startswith("cpu") and CUDA not in session.get_providers():
+        raise InputError(
+            f"cannot use device {device!r}: ONNX Runtime could not start CUDA there; "
+            "check the GPU's number, and that CUDA and cuDNN suit onnxruntime-gpu"
+        )
+    return session
 
 
 def _providers(device: str | None) -> list:
-    has_cuda = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+    has_cuda = CUDA in onnxruntime.get_available_providers()
     kind, _, index = (device or default_device(None if has_cuda else 0)).partition(":")
     if kind == "cpu":
         return ["CPUExecutionProvider"]
     if kind != "cuda" or not has_cuda:
-        raise InputError(f"cannot use device {device!r}; a GPU needs onnxruntime-gpu")
-    return [("CUDAExecutionProvider", {"device_id": index or "0"}), "CPUExecutionProvider"]
+        raise InputError(
+            f"cannot use device {device!r}; a GPU needs onnxruntime-gpu: see o2dnet doctor"
+        )
+    return [(CUDA, {"device_id": index or "0"}), "CPUExecutionProvider"]

@@ -15,7 +15,7 @@ from mmrotate.registry import DATASETS
 
 from o2dnet_mmrotate import Detector
 from o2dnet_mmrotate.formats.classes import DOTA_V1
-from o2dnet_mmrotate.plugin.engine.configs import encoding_of
+from o2dnet_mmrotate.plugin.engine.configs import Targets
 from o2dnet_mmrotate.runtime.ceiling import Encoding
 
 ALL = sorted(path for path in CONFIGS.rglob("*.py") if path.parent.name != "_base_")
@@ -128,7 +128,7 @@ def test_the_model_index_lists_every_config():
 
 
 def test_inspect_assumes_the_flagship_configs_settings():
-    flagship = encoding_of(CONFIGS / "o2dnet_hg104_dota.py")
+    flagship = Targets(CONFIGS / "o2dnet_hg104_dota.py").encoding()
     assert {**vars(flagship), "decode": None} == {**vars(Encoding()), "decode": None}
 
 

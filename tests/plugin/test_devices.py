@@ -1,12 +1,15 @@
 """What would slow a GPU, or stop Apple's, and can be seen on a CPU."""
 
+import onnxruntime
 import pytest
 import torch
-from helpers import CONFIGS
+from helpers import CONFIGS, STORED
 from mmengine.config import Config
 from mmengine.structures import InstanceData
 from mmrotate.registry import MODELS
 from torch.utils._python_dispatch import TorchDispatchMode
+
+from o2dnet_mmrotate import Detector, InputError
 
 # Their results' sizes or values are needed on the host.
 WAITS = (
@@ -61,3 +64,12 @@ def test_targets_and_loss_take_the_same_few_operations_at_any_batch_size(name, m
     assert seen[1].names == seen[2].names
     assert seen[2].waits + len(copies) <= 3
     assert torch.float64 not in seen[2].dtypes
+
+
+@pytest.mark.parametrize("name", ["model.pth", "model.onnx"])
+def test_a_gpu_that_is_asked_for_is_never_replaced_by_the_cpu(name, monkeypatch):
+    # As with onnxruntime-gpu on a machine whose CUDA does not load.
+    listed = ["CUDAExecutionProvider", "CPUExecutionProvider"]
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: listed)
+    with pytest.raises(InputError, match="cannot use device 'cuda:99'"):
+        Detector.load(STORED / "format_1" / name, device="cuda:99")

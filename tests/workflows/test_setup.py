@@ -12,7 +12,7 @@ from helpers import ROOT, write_files
 from mmengine.config import Config
 
 from o2dnet_mmrotate import InputError
-from o2dnet_mmrotate.workflows.doctor import checks, mending, report
+from o2dnet_mmrotate.workflows.doctor import checks, repair, report
 from o2dnet_mmrotate.workflows.synthetic import write_generated_set
 
 NO_TRAINING_STACK = """
@@ -88,13 +88,13 @@ def machine(monkeypatch):
             installs.append((command[command.index(held) + 1 :], file.read().split()))
         return subprocess.CompletedProcess(command, 0)
 
-    for module in (checks, mending, report):
+    for module in (checks, repair, report):
         monkeypatch.setattr(module, "version_of", versions.get)
     monkeypatch.setattr(
         checks, "find_spec", lambda module: module in map(modules.get, versions) or None
     )
-    monkeypatch.setattr(mending, "python_says", lambda _: (True, ""))
-    monkeypatch.setattr(mending.subprocess, "run", run)
+    monkeypatch.setattr(repair, "python_says", lambda _: (True, ""))
+    monkeypatch.setattr(repair.subprocess, "run", run)
     return versions, installs
 
 
@@ -104,7 +104,7 @@ UPSTREAM = dict(torch="2.0.1", torchvision="0.15.2", mmengine="0.10.4", mmcv="2.
 def test_fix_adds_only_what_is_missing_and_holds_the_rest(machine):
     versions, installs = machine
     versions.update(UPSTREAM, mmrotate="1.0.0rc1", numpy="1.26.4")
-    mending.mend(print)
+    repair.repair(print)
     ((wanted, held),) = installs
     assert wanted == ["timm>=1.0.7", "onnx>=1.14", "openmim"]
     assert {*held} == {f"{name}=={version}" for name, version in versions.items()}
@@ -114,7 +114,7 @@ def test_fix_never_unpacks_the_fork_over_upstream(machine):
     versions, installs = machine
     versions.update(UPSTREAM)
     with pytest.raises(InputError, match="mmrotate cannot be added"):
-        mending.mend(print)
+        repair.repair(print)
     assert not installs
 
 
@@ -123,3 +123,18 @@ def test_doctor_names_an_old_mmrotate_and_its_mend(o2dnet, machine):
     said = o2dnet("doctor", fails=True)
     assert "mmrotate 0.3.4" in said.out and "too old" in said.out
     assert "pip uninstall mmrotate" in said.err
+
+
+@pytest.mark.parametrize("overwritten", [True, False])
+def test_doctor_finds_and_repairs_an_overwritten_gpu_runtime(
+    o2dnet, machine, monkeypatch, overwritten
+):
+    versions, installs = machine
+    versions.update(UPSTREAM, mmrotate="1.0.0rc1", timm="1.1", onnx="1.20", openmim="0.3.9")
+    versions["onnxruntime-gpu"] = "1.20.1"
+    providers = "['CPUExecutionProvider']" if overwritten else "['CUDAExecutionProvider']"
+    monkeypatch.setattr(checks, "python_says", lambda _: (True, providers))
+    assert ("has overwritten" in o2dnet("doctor", fails=overwritten).out) == overwritten
+    repair.repair(print)
+    reinstall = ["--force-reinstall", "--no-deps", "onnxruntime-gpu==1.20.1"]
+    assert [wanted for wanted, _ in installs] == [reinstall] * overwritten

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,8 @@ from ...core.arrays import Pixels
 from ...core.errors import InputError
 from ...core.objects import Detections
 from ...runtime.devices import default_device
-from ..models.detector import detect_once
+from ...runtime.maps import Maps
+from ..models.detector import detect_once, head_outputs
 from .checkpoints import open_checkpoint
 
 
@@ -38,6 +40,16 @@ class TorchNetwork:
         preprocessor: Any = self.model.data_preprocessor
         padded = preprocessor({"inputs": [torch.from_numpy(bgr)]})["inputs"]
         return padded[..., : pixels.shape[0], : pixels.shape[1]]
+
+    @torch.inference_mode()
+    def maps(self, pixels: Pixels) -> Maps:
+        """What the network sees."""
+        head: Any = self.model.bbox_head
+        logits, features = head_outputs(self.model, self.normalised(pixels))
+        rows, columns = (math.ceil(side / head.stride) for side in pixels.shape[:2])
+        own = logits[-1][0, ..., :rows, :columns]
+        votes, heat = head.votes(own, features[-1][0]), own.amax(0).sigmoid().cpu().numpy()
+        return Maps(heat, votes, head.decoder.find_objects(votes), head.stride)
 
     @torch.inference_mode()
     def __call__(self, pixels: Pixels, scale: float) -> Detections:

@@ -154,12 +154,17 @@ class O2DNet(SingleStageDetector):
                 weight.requires_grad_(id(weight) in reached)
 
 
-def detect_once(model: Any, image: Tensor) -> Detections:
-    """One pass of any detector that has a ``MiddleLineHead``, on (1, 3, H, W) as normalised."""
-    head, preprocessor = model.bbox_head, model.data_preprocessor
+def head_outputs(model: Any, image: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+    """Logits and features for (1, 3, H, W) as normalised, which is padded as in training."""
+    preprocessor = model.data_preprocessor
     below, right = (-side % preprocessor.pad_size_divisor for side in image.shape[2:])
     padded = pad(image, [0, right, 0, below], value=preprocessor.pad_value)
-    outputs = head(model.extract_feat(padded))
+    return model.bbox_head(model.extract_feat(padded))
+
+
+def detect_once(model: Any, image: Tensor) -> Detections:
+    """One pass of any detector that has a ``MiddleLineHead``."""
+    head, outputs = model.bbox_head, head_outputs(model, image)
     (found,) = head.predict_by_feat(*outputs, [{"img_shape": image.shape[2:]}], cfg={})
     return to_detections(found.to_dict(), ())
 

@@ -88,7 +88,7 @@ def pip_command(*arguments: str) -> str:
 
 
 def advice_for(error: str) -> str:
-    """The mend for a stack that is all there, and does not load."""
+    """The remedy for a stack that is all there, and does not load."""
     if any(library in error for library in NO_DISPLAY_LIBRARY):
         return "o2dnet doctor --fix"
     if "'Sequence' from 'collections'" in error:
@@ -102,3 +102,11 @@ def advice_for(error: str) -> str:
     if "numpy" in error.lower():
         return pip_command("install", "numpy<2", "opencv-python-headless<4.12")
     return "make a new environment, install o2dnet-mmrotate[train] and run o2dnet doctor --fix"
+
+
+def gpu_runtime_is_overwritten() -> bool:
+    """``onnxruntime`` and ``onnxruntime-gpu`` are one module, and the last installed wins."""
+    if not version_of("onnxruntime-gpu"):
+        return False
+    _, providers = python_says("import onnxruntime; print(onnxruntime.get_available_providers())")
+    return "CUDAExecutionProvider" not in providers

@@ -6,7 +6,15 @@ import platform
 import sys
 from dataclasses import dataclass
 
-from .checks import Finding, advice_for, findings, load_stack, pip_command, version_of
+from .checks import (
+    Finding,
+    advice_for,
+    findings,
+    gpu_runtime_is_overwritten,
+    load_stack,
+    pip_command,
+    version_of,
+)
 
 FIX = "o2dnet doctor --fix"
 
@@ -14,16 +22,18 @@ FIX = "o2dnet doctor --fix"
 @dataclass(frozen=True)
 class Diagnosis:
     lines: list[str]
-    mends: list[str]  # commands; none where training works
+    remedies: list[str]  # commands; none where training works
 
 
 def diagnose() -> Diagnosis:
     found = findings()
     lines = [f"Python {platform.python_version()} at {sys.executable}", ""]
     lines += [f"{'':12}{'Found':32}Needed", *map(_row, found), ""]
-    mends = [pip_command("uninstall", item.name) for item in found if item.name and item.too_old]
-    if mends or any(item.missing for item in found):
-        return Diagnosis(lines, [*mends, FIX])
+    remedies = [pip_command("uninstall", item.name) for item in found if item.name and item.too_old]
+    if clash := gpu_runtime_is_overwritten():
+        lines.append("onnxruntime has overwritten onnxruntime-gpu, so ONNX models run on the CPU.")
+    if remedies or clash or any(item.missing for item in found):
+        return Diagnosis(lines, [*remedies, FIX])
     loads, said = load_stack()
     if not loads:
         return Diagnosis([*lines, f"These do not load together: {said}"], [advice_for(said)])

@@ -14,7 +14,15 @@ from importlib import metadata
 from pathlib import Path
 
 from ...core.errors import InputError
-from .checks import NEEDS, NO_DISPLAY_LIBRARY, findings, pip_command, python_says, version_of
+from .checks import (
+    NEEDS,
+    NO_DISPLAY_LIBRARY,
+    findings,
+    gpu_runtime_is_overwritten,
+    pip_command,
+    python_says,
+    version_of,
+)
 
 FORK_PYTHON = (3, 10)
 # mmcv puts C++17 after any flags that it is given, and newer torch needs C++20: hence a wrapper.
@@ -22,7 +30,12 @@ LAST_FLAGS = ("-std=c++20", "-O0", "-g0", "-w")
 HELD = {"numpy", *(name for need in NEEDS for name in need.names)}
 
 
-def mend(say: Callable[[str], None]) -> None:
+def repair(say: Callable[[str], None]) -> None:
+    if gpu_runtime_is_overwritten():
+        # pip goes on listing onnxruntime, so that the next install does not bring it back.
+        say("Putting back onnxruntime-gpu")
+        gpu = f"onnxruntime-gpu=={version_of('onnxruntime-gpu')}"
+        _pip_install("--force-reinstall", "--no-deps", gpu)
     missing = {found.need.module: found.need.requirement for found in findings() if found.missing}
     if version_of("mmengine") or version_of("mmengine-lite") or sys.version_info < FORK_PYTHON:
         missing = _from_upstream(missing)
