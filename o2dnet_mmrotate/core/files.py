@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from isal import isal_zlib
+
 from .errors import InputError
+from .locking import occupied
 
 MAX_TEXT_BYTES = 2**30  # COCO's training labels, the largest in common use, are 0.5 GB
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    """Read a whole file of at most ``limit`` bytes."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     if (size := path.stat().st_size) > limit:
@@ -22,6 +27,7 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
 
 
 def decode_text(data: bytes, source: object) -> str:
+    """Decode UTF-8, with or without a BOM. An error names ``source`` and the line."""
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -30,7 +36,17 @@ def decode_text(data: bytes, source: object) -> str:
 
 
 def read_text(path: Path) -> str:
+    """Read a UTF-8 text file."""
     return decode_text(read_bytes(path), path)
+
+
+def checksum(path: Path) -> str:
+    """Text that tells whether a file's contents have changed: their length and CRC."""
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            crc = isal_zlib.crc32(block, crc)
+        return f"{file.tell()}-{crc:08x}"
 
 
 @contextmanager
@@ -51,30 +67,41 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def remove_partials(folder: Path) -> None:
     """Clear what ``atomic`` left in a killed run. No other process may be writing there."""
-    for partial in folder.glob(".*.partial"):
-        partial.unlink()
+    for partial in folder.glob(".*.[0-9]*.partial"):
+        if partial.is_file():
+            partial.unlink()
 
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield a hidden folder to fill, which becomes ``path`` only if the block succeeds."""
+    """Yield a hidden folder to fill, which becomes ``path`` only if the block succeeds.
+
+    ``path`` must be new or empty. A second run is refused, and a killed one's files are cleared.
+    """
     if path.exists() and (path.is_file() or any(path.iterdir())):
         raise InputError(f"{path}: is not empty; give a new folder")
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=path.parent) as holder:
-        partial = Path(holder, path.name)
-        partial.mkdir()
-        yield partial
-        partial.replace(path)
+    target = path.resolve()
+    holder = target.with_name(f".{target.name[:100]}.partial")
+    partial, is_ours = holder / "files", False
+    try:
+        with occupied(holder, name=path, tidy=lambda: shutil.rmtree(partial, ignore_errors=True)):
+            is_ours = True
+            partial.mkdir()
+            yield partial
+            partial.replace(target)
+    finally:
+        if is_ours:
+            shutil.rmtree(holder, ignore_errors=True)
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    """Write a file whole, or not at all."""
     with atomic(path) as partial:
         partial.write_bytes(data)
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 text file whole, or not at all."""
     write_bytes(path, text.encode())
 
 
