@@ -14,10 +14,12 @@ NAME = "imagery.json"
 
 
 def write_imagery(folder: Path, imagery: Imagery) -> None:
+    """Save how the tiles in ``folder`` were made."""
     write_text(folder / NAME, json.dumps(asdict(imagery)))
 
 
 def read_imagery(folder: Path) -> Imagery:
+    """Read how the tiles in ``folder`` were made; the defaults if it does not say."""
     if not (folder / NAME).is_file():
         return Imagery()
     with expecting("a description of tiles", folder / NAME):

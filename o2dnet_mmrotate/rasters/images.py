@@ -12,16 +12,17 @@ from isal import isal_zlib
 from ..core.arrays import Pixels
 from ..core.files import write_bytes
 
-GIS_SUFFIXES = {".tif", ".tiff", ".jp2", ".img"}
+GIS_SUFFIXES = {".tif", ".tiff", ".jp2", ".j2k", ".img", ".ntf", ".nitf", ".nsf"}
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp", *GIS_SUFFIXES}
 
 
 def is_image(path: Path) -> bool:
+    """Whether the name is that of a file of pixels. A VRT only points at such files."""
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
 def rescaled(pixels: Pixels, scale: float) -> Pixels:
-    """Bilinear, as MM's ``Resize``. A point (x, y) moves to (x, y) · scale."""
+    """Resize bilinearly, as MM's ``Resize``. A point (x, y) moves to (x, y) · scale."""
     if scale == 1:
         return pixels
     # A side that would round to nothing is given a pixel.
@@ -32,7 +33,7 @@ def rescaled(pixels: Pixels, scale: float) -> Pixels:
 
 
 def png_bytes(pixels: Pixels) -> bytes:
-    """Deflated by ISA-L: with zlib, as in OpenCV and Pillow, this is most of cutting tiles."""
+    """Encode as PNG with ISA-L: zlib, as in OpenCV and Pillow, would be most of cutting tiles."""
     height, width, _ = pixels.shape
     flat, rows = pixels.reshape(height, -1), np.empty((height, 1 + 3 * width), np.uint8)
     rows[:, 0], rows[:, 1:4] = 1, flat[:, :3]  # PNG's filter 1: each pixel less the one before
@@ -46,6 +47,7 @@ def png_bytes(pixels: Pixels) -> bytes:
 
 
 def write_image(path: Path, pixels: Pixels) -> None:
+    """Save RGB pixels in the format that the suffix names."""
     if path.suffix.lower() == ".png":
         write_bytes(path, png_bytes(pixels))
     else:

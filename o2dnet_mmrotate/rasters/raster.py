@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +12,18 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..core.arrays import FloatArray, Pixels
+from ..core.arrays import Pixels
 from ..core.errors import InputError
-from .sources import ArraySource, Window, open_source
+from .opening import AnyImage, open_source
+from .sources import Patch, Source, Window
+from .stretch import Stretch, linear_limits, own_stretch
+from .survey import Sample, find_border, read_data, take_sample
 
-STRETCH_PERCENTILES = (0.5, 99.9)  # ships in radar are the brightest thousandth
-SAMPLE_GRID, SAMPLE_SIDE = 6, 128  # windows a side, and pixels a side, to take percentiles from
-FITTED_IMAGES = 40
+FITTED_IMAGES = 40  # the most that one stretch is taken from
+PIXELS_AT_ONCE = 2**22  # when a window is read to be made smaller
+SPECK = 9  # pixels; a smaller spot with no data is dark speckle, and no gap in the raster
+
+Renderer = Callable[[Patch], Pixels]
 
 
 @dataclass(frozen=True)
@@ -32,10 +37,10 @@ class Imagery:
 
 
 class Raster:
-    """Use it in a ``with`` block. Pixels that hold no data are black."""
+    """A file, array or PIL image to read by window, in a ``with`` block. No data is black."""
 
-    def __init__(self, image: Path | np.ndarray, imagery: Imagery | None = None) -> None:
-        self.source = source = open_source(image) if isinstance(image, Path) else ArraySource(image)
+    def __init__(self, image: AnyImage, imagery: Imagery | None = None) -> None:
+        self.source = source = open_source(image)
         self.imagery = imagery or Imagery()
         self.size_wh, self.georeference = source.size_wh, source.georeference
         self.bands = tuple(self.imagery.bands or source.colour_bands)
@@ -61,91 +66,113 @@ class Raster:
         return self.imagery.scale * (1 if abs(ratio - 1) < 0.02 else float(f"{ratio:.3g}"))
 
     def read(self, x: int, y: int, width: int, height: int, scale: float = 1.0) -> Pixels | None:
-        """A rectangle of the raster as resized by ``scale``. None if it holds no data at all."""
-        if scale == 1:
-            return self._rgb(Window(x, y, width, height))
-        # Average whole squares first: bilinear sampling alone would skip pixels.
-        step = max(1, min(int(1 / scale), *self.size_wh))
-        low = np.maximum(np.floor(np.array([x, y]) / scale / step) - 1, 0)
-        high = np.ceil(np.array([x + width, y + height]) / scale / step) + 1
-        high = np.minimum(high, np.array(self.size_wh) // step)
-        low = np.minimum(low, high - 1)
-        left, top, *size_wh = (np.concatenate([low, high - low]).astype(int) * step).tolist()
-        pixels = self._rgb(Window(left, top, size_wh[0], size_wh[1], step))
-        if pixels is None:
-            return None
-        zoom = scale * step  # OpenCV puts a pixel's centre on whole numbers, hence the halves
-        matrix = np.column_stack([zoom * np.eye(2), (low + 0.5) * zoom - (x, y) - 0.5])
-        resized = cv2.warpAffine(pixels, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
-        return np.asarray(resized)
+        """Read a rectangle of the raster as resized by ``scale``. None if it holds no data."""
+        return self._scaled(Window(x, y, width, height), scale, self._rgb)
+
+    def read_rgba(self, window: Window, scale: float = 1.0) -> Pixels | None:
+        """Read as ``read`` does, with a fourth channel that is 255 where there is data."""
+        return self._scaled(window, scale, self._rgba)
 
     def whole(self, scale: float = 1.0) -> Pixels:
+        """Read all of the raster, resized by ``scale``."""
         width, height = (max(1, round(side * scale)) for side in self.size_wh)
         pixels = self.read(0, 0, width, height, scale)
         return np.zeros((height, width, 3), np.uint8) if pixels is None else pixels
 
-    def sample(self) -> FloatArray:
-        """Values (N, bands) from all over the raster, without the pixels that hold no data."""
-        width, height = (min(side, SAMPLE_SIDE) for side in self.size_wh)
-        lefts, tops = (
-            np.linspace(0, side - part, min(SAMPLE_GRID, math.ceil(side / part))).astype(int)
-            for side, part in zip(self.size_wh, (width, height))
-        )
-        rows = []
-        for window in (Window(x, y, width, height) for y in tops for x in lefts):
-            values, valid = self.source.read(window, self.bands)
-            rows.append(
-                values[np.isfinite(values).all(axis=2) & (True if valid is None else valid)]
-            )
-        return np.concatenate(rows).astype(np.float32)
+    def sample(self) -> Sample:
+        """Sample the values all over the raster."""
+        return take_sample(self.source, self.bands, self._border)
 
     @cached_property
-    def _limits(self) -> FloatArray:
-        """The model's where it has some, and else this raster's own: never one tile's."""
-        limits = np.array(self.imagery.limits or _limits_of(self.sample()), dtype=np.float32)
-        return np.resize(limits, (len(self.bands), 2))
+    def stretch(self) -> Stretch:
+        """The model's where it has one, and else this raster's own: never one tile's."""
+        if self.imagery.limits:
+            return Stretch(np.resize(self.imagery.limits, (len(self.bands), 2)).astype(float))
+        return own_stretch(self.sample(), self.source)
 
-    def _rgb(self, window: Window) -> Pixels | None:
-        values, valid = self.source.read(window, self.bands)
-        if values.dtype.kind == "f":
-            valid = np.isfinite(values).all(axis=2) & (True if valid is None else valid)
-        if valid is not None and not valid.any():
+    @cached_property
+    def _border(self) -> list[float]:
+        return [] if self.source.is_8_bit else find_border(self.source, self.bands)
+
+    def _scaled(self, window: Window, scale: float, render: Renderer) -> Pixels | None:
+        if scale == 1:
+            return self._rendered(window, render)
+        # Average whole squares first: bilinear sampling alone would skip pixels.
+        step = max(1, min(int(1 / scale), *self.size_wh))
+        start, size_wh = np.array([window.x, window.y]), (window.width, window.height)
+        low = np.maximum(np.floor(start / scale / step) - 1, 0)
+        high = np.ceil((start + size_wh) / scale / step) + 1
+        high = np.minimum(high, np.array(self.size_wh) // step)
+        low = np.minimum(low, high - 1)
+        left, top, width, height = (np.concatenate([low, high - low]).astype(int) * step).tolist()
+        if (pixels := self._averaged(Window(left, top, width, height, step), render)) is None:
             return None
-        if not self.source.is_8_bit:
-            black, white = self._limits.T
-            shares = (np.nan_to_num(values.astype(np.float32)).clip(black, white) - black) / (
-                white - black
-            )
-            values = (shares * 255 + 0.5).astype(np.uint8)
-        if valid is not None:
-            values = values * valid[..., None]
-        return np.ascontiguousarray(values if len(self.bands) == 3 else values[..., [0, -1, 0]])
+        zoom = scale * step  # OpenCV puts a pixel's centre on whole numbers, hence the halves
+        matrix = np.column_stack([zoom * np.eye(2), (low + 0.5) * zoom - start - 0.5])
+        return np.asarray(cv2.warpAffine(pixels, matrix, size_wh, borderMode=cv2.BORDER_REPLICATE))
+
+    def _averaged(self, window: Window, render: Renderer) -> Pixels | None:
+        """Averages 8-bit pixels: a mean of stored values would depend on how they are stored."""
+        if window.step == 1 or self.source.has_overviews:
+            return self._rendered(window, render)
+        whole = None
+        for part in self.source.split(window, PIXELS_AT_ONCE):
+            if (pixels := self._rendered(replace(part, step=1), render)) is not None:
+                if whole is None:
+                    whole = np.zeros((*window.reduced_wh[::-1], pixels.shape[2]), np.uint8)
+                x, y = (part.x - window.x) // window.step, (part.y - window.y) // window.step
+                whole[Window(x, y, *part.reduced_wh).slices] = cv2.resize(
+                    pixels, part.reduced_wh, interpolation=cv2.INTER_AREA
+                )
+        return whole
+
+    def _rendered(self, window: Window, render: Renderer) -> Pixels | None:
+        patch = read_data(self.source, window, self.bands, self._border)
+        return None if patch is None else render(patch)
+
+    def _rgb(self, patch: Patch) -> Pixels:
+        values = patch.values if self.source.is_8_bit else self.stretch(patch.values)
+        if patch.valid is not None and not patch.valid.all():
+            values = values * patch.valid[..., None]
+        if values.shape[2] == 1:
+            return np.asarray(cv2.cvtColor(values, cv2.COLOR_GRAY2RGB))
+        return np.ascontiguousarray(values if values.shape[2] == 3 else values[..., [0, 1, 0]])
+
+    def _rgba(self, patch: Patch) -> Pixels:
+        # With no mask, black is the only sign of a border.
+        valid = patch.values.any(axis=2) if patch.valid is None else patch.valid
+        pixels: np.ndarray = cv2.cvtColor(self._rgb(patch), cv2.COLOR_RGB2RGBA)
+        if not valid.all():
+            alpha, square = np.pad(valid * np.uint8(255), SPECK), np.ones((SPECK, SPECK), np.uint8)
+            closed = cv2.morphologyEx(alpha, cv2.MORPH_CLOSE, square)
+            pixels[..., 3] = closed[SPECK:-SPECK, SPECK:-SPECK]
+        return pixels
 
 
-def _limits_of(values: FloatArray) -> list[list[float]]:
-    if not len(values):
-        return [[0.0, 1.0]]
-    black, white = np.percentile(values, STRETCH_PERCENTILES, axis=0)
-    white = np.where(white > black, white, np.maximum(values.max(axis=0), black + 1))
-    return np.column_stack([black, white]).tolist()
+def pooled_sample(paths: Sequence[Path], imagery: Imagery) -> tuple[Sample, Source] | None:
+    """Sample some of these rasters as one, and give one of their sources. None if all are 8-bit."""
+    samples, chosen = [], paths[:: math.ceil(len(paths) / FITTED_IMAGES)]
+    for path in chosen:
+        with Raster(path, imagery) as raster:
+            if not raster.source.is_8_bit:
+                samples.append(raster.sample())
+                source = raster.source
+    return (Sample.pooled(samples, of_all=len(chosen) == len(paths)), source) if samples else None
 
 
 def fit_limits(paths: Sequence[Path], imagery: Imagery) -> Imagery:
-    """One scaling to 8 bits for a whole data set, from some of its images."""
-    samples = []
-    for path in paths[:: math.ceil(len(paths) / FITTED_IMAGES)]:
-        with Raster(path, imagery) as raster:
-            if not raster.source.is_8_bit:
-                samples.append(raster.sample()[::7, [0, min(1, len(raster.bands) - 1), -1]])
-    return replace(imagery, limits=_limits_of(np.concatenate(samples))) if samples else imagery
+    """Fit one scaling to 8 bits for a whole data set, from some of its images."""
+    pooled = pooled_sample(paths, imagery)
+    return replace(imagery, limits=linear_limits(*pooled).tolist()) if pooled else imagery
 
 
 def image_size_wh(path: Path) -> tuple[int, int]:
-    """Reads the header alone."""
+    """An image's upright width and height, from its header alone."""
     with Raster(path) as raster:
         return raster.size_wh
 
 
 def read_image(path: Path) -> Pixels:
+    """Read a whole image as 8-bit RGB."""
     with Raster(path) as raster:
         return raster.whole()

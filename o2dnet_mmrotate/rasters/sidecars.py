@@ -25,7 +25,12 @@ def sidecars_of(image: Path) -> list[Path]:
     endings += [(name, end) for end in AFTER_NAME]
     found = []
     for start, end in endings:  # asking by name, as listing a large folder for each image is slow
-        spellings = (start + end.lower(), start + end.upper(), start + end.title())
+        spellings = (start + end.lower(), start + end.upper())
         if path := next(filter(os.path.isfile, spellings), None):
             found.append(Path(path))
     return found
+
+
+def is_world_file(sidecar: Path) -> bool:
+    """Whether one of an image's sidecars is its world file."""
+    return sidecar.suffix.lower().endswith(("w", "wld"))

@@ -1,41 +1,35 @@
-"""Where a raster's values come from: an array, a photograph, or a file read by window."""
+"""Where a raster's values come from: the interface, arrays, and images that Pillow decodes."""
 
 from __future__ import annotations
 
 import math
-import os
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from ..core.arrays import BoolArray
+from ..core.arrays import BoolArray, IntArray
 from ..core.errors import InputError
-from .images import GIS_SUFFIXES
 
 if TYPE_CHECKING:
     from .georeference import Georeference
 
 MAX_PHOTO_PIXELS = 2**30  # DOTA v2.0's largest scenes have about 0.8 billion
 MAX_RASTER_PIXELS = 2**40  # a million pixels a side
-MAX_BLOCK_VALUES = 2**30  # a TIFF's strip or tile is read whole
-LARGE_PHOTO_PIXELS = 2**26  # a larger PNG or JPEG is read by window too
-GDAL_CACHE_BYTES = 2**28  # its default is a twentieth of the machine's memory
-WORLD_FILE_SUFFIXES = (".pgw", ".jgw", ".bpw", ".wld")
+JPEG_END = b"\xff\xd9"
 
 Image.MAX_IMAGE_PIXELS = None  # Pillow's limit would refuse DOTA's scenes; ours is checked below
 
 
 @dataclass(frozen=True)
 class Window:
-    """Whole pixels. With ``step`` above 1, each square of that side is averaged into one."""
+    """A rectangle of whole pixels. With ``step`` above 1, each square of that side becomes one."""
 
     x: int
     y: int
@@ -45,83 +39,153 @@ class Window:
 
     @property
     def reduced_wh(self) -> tuple[int, int]:
+        """The size of what is read."""
         return max(1, self.width // self.step), max(1, self.height // self.step)
+
+    @property
+    def bounds(self) -> IntArray:
+        """(x1, y1, x2, y2)."""
+        return np.array([self.x, self.y, self.x + self.width, self.y + self.height])
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        """Its rows and columns."""
+        return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
+
+
+class Patch(NamedTuple):
+    """The values of a window."""
+
+    values: np.ndarray  # (H, W, bands)
+    valid: BoolArray | None = None  # (H, W): which pixels hold data, where the source says
 
 
 class Source:
+    """Values that can be read by window."""
+
     name: str
     size_wh: tuple[int, int]
     band_count: int
     colour_bands: tuple[int, ...]  # counted from 1: red, green and blue, or all but alpha
-    is_8_bit: bool
+    dtype: np.dtype  # uint8 runs from black to white; any other needs a stretch
     georeference: Georeference | None = None
+    has_overviews: bool = False  # only then may a window's step be above 1
+    block_wh: tuple[int, int] = (1, 1)  # of the strips or tiles that are decoded whole
+    companions: Sequence[Path] = ()  # other files that it is read from
+    unit: str = ""  # of ``value * gain + offset``, where the file says
+    gain: float = 1.0
+    offset: float = 0.0
 
-    def read(self, window: Window, bands: Sequence[int]) -> tuple[np.ndarray, BoolArray | None]:
-        """Values (H, W, bands), and which pixels hold data where not all do."""
+    @property
+    def is_8_bit(self) -> bool:
+        """Whether the values are shown as they are."""
+        return self.dtype == np.uint8
+
+    def read(self, window: Window, bands: Sequence[int]) -> Patch | None:
+        """Read some bands of a window. May give None where it holds no data."""
         raise NotImplementedError
 
     def close(self) -> None:
-        pass
+        """Release any open file."""
+
+    def split(self, window: Window, pixels: int) -> list[Window]:
+        """Cut a window into parts of about this many pixels, shaped to be quick to read."""
+        step, (block_width, block_height) = window.step, self.block_wh
+        width = max(math.isqrt(pixels), block_width) if block_width >= block_height else 0
+        width = min(width or pixels // block_height, window.width)
+        width, height = (max(1, side // step) * step for side in (width, pixels // max(width, 1)))
+        right, bottom = window.x + window.width, window.y + window.height
+        return [
+            Window(x, y, min(width, right - x), min(height, bottom - y), step)
+            for y in range(window.y, bottom, height)
+            for x in range(window.x, right, width)
+        ]
 
 
 class ArraySource(Source):
-    """(H, W) or (H, W, bands). Of 2 or 4 bands of 8 bits, the last is alpha."""
+    """An array (H, W) or (H, W, bands), masked or not. Of 2 or 4 bands of 8 bits, one is alpha."""
 
     def __init__(self, values: np.ndarray) -> None:
-        if values.ndim not in (2, 3) or not values.size or values.dtype.kind not in "uif":
+        if values.ndim not in (2, 3) or not values.size or values.dtype.kind not in "buif":
             raise InputError(
                 f"expected an image of shape (H, W) or (H, W, bands), "
                 f"not {values.shape} of {values.dtype}"
             )
         if values.ndim == 3 and values.shape[0] <= 4 and values.shape[2] > 32:
             raise InputError(f"an image of shape {values.shape} has its bands first; put them last")
-        self.values = np.atleast_3d(values)
-        self._describe("the array", (values.shape[1], values.shape[0]), self.values.shape[2])
-        self.is_8_bit = values.dtype == np.uint8
+        self.values = np.atleast_3d(values * np.uint8(255) if values.dtype == bool else values)
+        height, width, self.band_count = self.values.shape
+        self.name, self.size_wh = "the array", (width, height)
+        self.dtype = self.values.dtype.newbyteorder("=")
+        self.has_alpha = self.is_8_bit and self.band_count in (2, 4)
+        self.colour_bands = (1, 2, 3)[: self.band_count - self.has_alpha]
 
-    def _describe(self, name: str, size_wh: tuple[int, int], band_count: int) -> None:
-        self.name, self.size_wh, self.band_count = name, size_wh, band_count
-        self.colour_bands = (1, 2, 3) if band_count >= 3 else (1,)
-
-    def read(self, window: Window, bands: Sequence[int]) -> tuple[np.ndarray, BoolArray | None]:
-        part = self.values[window.y : window.y + window.height, window.x : window.x + window.width]
-        has_alpha = self.is_8_bit and self.band_count in (2, 4) and self.band_count not in bands
-        wanted = [band - 1 for band in bands] + [self.band_count - 1] * has_alpha
-        if wanted != list(range(self.band_count)):
-            part = part[..., wanted]
-        if window.step > 1:
-            part = part if self.is_8_bit else part.astype(np.float32)
-            part = np.atleast_3d(cv2.resize(part, window.reduced_wh, interpolation=cv2.INTER_AREA))
-        return (part[..., :-1], part[..., -1] > 0) if has_alpha else (part, None)
+    def read(self, window: Window, bands: Sequence[int]) -> Patch:
+        """Read some bands of a window."""
+        part = self.values[window.slices]
+        values = choose_bands(part, bands)
+        valid = ~np.ma.getmaskarray(values).all(axis=2) if np.ma.isMaskedArray(part) else None
+        if self.has_alpha and self.band_count not in bands:
+            valid = np.asarray(part[..., -1] > 0) & (True if valid is None else valid)
+        return Patch(np.asarray(values, self.dtype), valid)
 
 
 class PhotoSource(ArraySource):
-    """Decoded whole on first use, and turned as its EXIF tag says, as labelling tools show it."""
-
-    is_8_bit = True
+    """A file that is decoded whole on first use, and turned as labelling tools show it."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.name, self.dtype = path, str(path), np.dtype(np.uint8)
         with _opened_photo(path) as image:
             # Image.getexif reads the header alone; PNG's override would decode every pixel.
             self.orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-            size_wh = (image.height, image.width) if self.orientation in range(5, 9) else image.size
-            self._describe(str(path), size_wh, 4 if image.has_transparency_data else 3)
+            self.size_wh = image.size[::-1] if self.orientation in range(5, 9) else image.size
+            self.has_alpha = image.has_transparency_data
+            self.is_plain_jpeg = image.format == "JPEG" and image.mode in ("L", "RGB")
+            self.band_count, self.colour_bands = 3 + self.has_alpha, (1, 2, 3)
+            # Pillow would cut a colour PNG of 16 bits down to 8; only its raw mode tells.
+            self.is_deep = _is_deep(image) or any(";16B" in str(tile[3]) for tile in image.tile)
 
     @cached_property
     def values(self) -> np.ndarray:  # type: ignore[override]
+        """All the pixels."""
+        if self.is_plain_jpeg and self.orientation == 1:
+            # OpenCV decodes straight into an array, but may give half of a file that is cut off.
+            data = np.fromfile(self.path, np.uint8)
+            flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+            if data[-2:].tobytes() == JPEG_END and (bgr := cv2.imdecode(data, flags)) is not None:
+                return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
         with _opened_photo(self.path) as image:
             if self.orientation != 1:
                 ImageOps.exif_transpose(image, in_place=True)
-            mode = "RGBA" if self.band_count == 4 else "RGB"
-            return np.asarray(image if image.mode == mode else image.convert(mode))
+            return _colours(image)
+
+
+def choose_bands(values: np.ndarray, bands: Sequence[int]) -> np.ndarray:
+    """Some bands, counted from 1, of (H, W, bands). No copy is made to give all of them."""
+    wanted = [band - 1 for band in bands]
+    return values if wanted == list(range(values.shape[2])) else values[..., wanted]
+
+
+def array_of(image: Image.Image) -> np.ndarray:
+    """The values of a PIL image of any mode, as its file would give them."""
+    image = ImageOps.exif_transpose(image) or image
+    return np.asarray(image) if _is_deep(image) else _colours(image)
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
+def _colours(image: Image.Image) -> np.ndarray:
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode))
 
 
 @contextmanager
-def _opened_photo(path: Path) -> Iterator[Image.Image]:
+def _opened_photo(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
         with Image.open(path) as image:
-            _check_size(path, image.size, MAX_PHOTO_PIXELS)
+            check_size(path, image.size, MAX_PHOTO_PIXELS)
             yield image
     except UnidentifiedImageError:
         raise InputError(f"{path}: not an image, or an empty file") from None
@@ -131,98 +195,9 @@ def _opened_photo(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path}: cannot read the image: {error}") from None
 
 
-class GdalSource(Source):
-    def __init__(self, path: Path) -> None:
-        import rasterio  # slow to load, and photographs do without it
-        from rasterio.enums import MaskFlags
-
-        from .georeference import Georeference
-
-        self.name = str(path)
-        if "GDAL_CACHEMAX" not in os.environ:
-            rasterio.env.set_gdal_config("GDAL_CACHEMAX", GDAL_CACHE_BYTES)
-        with self._reading(), warnings.catch_warnings():
-            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-            # Naming the drivers keeps a file from being a VRT that points somewhere else.
-            drivers = ["GTiff", "PNG", "JPEG", "BMP", "JP2OpenJPEG", "HFA"]
-            self.file = file = rasterio.io.DatasetReader(os.fspath(path.absolute()), driver=drivers)
-            self.georeference = Georeference.of(file)
-        self.size_wh, self.band_count = (file.width, file.height), file.count
-        _check_size(path, self.size_wh, MAX_RASTER_PIXELS)
-        block = math.prod(file.block_shapes[0]) * file.count
-        if block > MAX_BLOCK_VALUES:
-            raise InputError(
-                f"{path}: is stored in blocks of {block:,} values, over the limit of "
-                f"{MAX_BLOCK_VALUES:,}; save it with tiles"
-            )
-        if "complex" in file.dtypes[0]:
-            raise InputError(f"{path}: holds complex numbers; save their magnitude instead")
-        self.is_8_bit = file.dtypes[0] == "uint8"
-        self.masked = any(flags != [MaskFlags.all_valid] for flags in file.mask_flag_enums)
-        roles = [role.name for role in file.colorinterp]
-        self.palette = None
-        if roles[0] == "palette":
-            colours = file.colormap(1)
-            self.palette = np.array([colours[index][:3] for index in sorted(colours)], np.uint8)
-            self.band_count, self.is_8_bit, roles = 3, True, ["red", "green", "blue"]
-        named = [roles.index(role) + 1 for role in ("red", "green", "blue") if role in roles]
-        others = [index + 1 for index, role in enumerate(roles) if role != "alpha"]
-        self.colour_bands = tuple(named if len(named) == 3 else others[:3])
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        import rasterio
-
-        try:
-            with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True):
-                yield
-        except rasterio.errors.RasterioError as error:
-            cause = error.__cause__ or error
-            raise InputError(f"{self.name}: cannot read the image: {cause}") from None
-
-    def read(self, window: Window, bands: Sequence[int]) -> tuple[np.ndarray, BoolArray | None]:
-        from rasterio.enums import Resampling
-
-        where = ((window.y, window.y + window.height), (window.x, window.x + window.width))
-        shape = window.reduced_wh[::-1]
-        with self._reading():
-            if self.palette is not None:
-                colours = self.palette[self.file.read(1, window=where, out_shape=shape)]
-                values = colours[..., [band - 1 for band in bands]]
-            else:
-                planes = self.file.read(
-                    list(bands), window=where, out_shape=shape, resampling=Resampling.average
-                )
-                values = planes.transpose(1, 2, 0)
-            if not self.masked:
-                return values, None
-            masks = self.file.read_masks(
-                [1] if self.palette is not None else list(bands), window=where, out_shape=shape
-            )
-            return values, masks.any(axis=0)
-
-    def close(self) -> None:
-        self.file.close()
-
-
-def open_source(path: Path) -> Source:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    if path.suffix.lower() in GIS_SUFFIXES:
-        return GdalSource(path)
-    photo = PhotoSource(path)
-    sidecars = [*map(path.with_suffix, WORLD_FILE_SUFFIXES), Path(f"{path}.aux.xml")]
-    large = photo.size_wh[0] * photo.size_wh[1] > LARGE_PHOTO_PIXELS and photo.orientation == 1
-    if path.suffix.lower() != ".webp" and (large or any(map(Path.exists, sidecars))):
-        return GdalSource(path)
-    with path.open("rb") as file:
-        header = file.read(25)
-    # Pillow would cut a colour PNG of 16 bits down to 8.
-    return GdalSource(path) if header[1:4] == b"PNG" and header[24] == 16 else photo
-
-
-def _check_size(path: Path, size_wh: tuple[int, int], most: int) -> None:
+def check_size(name: object, size_wh: tuple[int, int], most: int) -> None:
+    """Refuse an image of more than ``most`` pixels."""
     if size_wh[0] * size_wh[1] > most:
         raise InputError(
-            f"{path}: {size_wh[0]:,} × {size_wh[1]:,} pixels is over the limit of {most:,}"
+            f"{name}: {size_wh[0]:,} × {size_wh[1]:,} pixels is over the limit of {most:,}"
         )

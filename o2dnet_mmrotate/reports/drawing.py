@@ -26,6 +26,7 @@ def class_colour(label: int) -> tuple[int, int, int]:
 
 
 def draw_outlines(picture: Pixels, corners: FloatArray, colour: tuple[int, int, int]) -> None:
+    """Draw each quadrilateral (N, 4, 2) on the picture, in place."""
     points = ((corners - 0.5) * 2**SUBPIXEL_BITS).round().astype(np.int32)
     cv2.polylines(picture, list(points), True, colour, 1, cv2.LINE_AA, SUBPIXEL_BITS)
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple
 
 from ..core.arrays import Pixels
 from ..core.objects import Detections
@@ -22,18 +21,22 @@ def scan(
     wanted: Callable[[Tile], bool] = lambda _: True,
     report: Callable[[int, int], None] = lambda *_: None,
 ) -> TiledScene:
-    """Tiles that are not wanted, or hold no data, are skipped. ``report`` gets (done, total)."""
+    """Detect in each tile that is wanted and not all black. ``report`` gets (done, total)."""
 
-    def read(tile: Tile) -> Pixels | None:
-        return raster.read(*astuple(tile)) if wanted(tile) else None
+    def tiles_to_see() -> Iterator[tuple[int, Pixels]]:
+        for index, tile in enumerate(tiles):
+            if wanted(tile):
+                pixels = raster.read(tile.x, tile.y, tile.width, tile.height, tile.scale)
+                if pixels is not None and pixels.max():
+                    yield index, pixels
 
-    detections = []
+    detections, waiting = [Detections(classes)] * len(tiles), tiles_to_see()
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(read, tiles[0])
-        for done in range(1, len(tiles) + 1):
-            pixels = coming.result()
-            if done < len(tiles):
-                coming = reader.submit(read, tiles[done])
-            detections.append(Detections(classes) if pixels is None else network(pixels))
-            report(done, len(tiles))
+        coming = reader.submit(next, waiting, None)
+        while seen := coming.result():
+            coming = reader.submit(next, waiting, None)
+            index, pixels = seen
+            detections[index] = network(pixels)
+            report(index + 1, len(tiles))
+    report(len(tiles), len(tiles))
     return TiledScene(list(tiles), detections)

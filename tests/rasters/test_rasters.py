@@ -25,6 +25,9 @@ def test_a_window_at_any_scale_shows_each_point_where_labels_put_it(tmp_path, sc
 
 
 def test_grey_palette_and_rgb_files_give_rgb(tmp_path):
+    for mode in ("L", "RGB"):
+        Image.fromarray(NOISE).convert(mode).save(path := tmp_path / f"{mode}.jpg")
+        assert abs(read_image(path) - np.array(Image.open(path).convert("RGB"), int)).max() <= 2
     for suffix in ("png", "tif"):
         for mode in ("L", "P", "RGB"):
             image = Image.fromarray(NOISE).convert(mode)
