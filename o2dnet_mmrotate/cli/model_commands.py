@@ -13,6 +13,7 @@ from .options import (
     add_device,
     add_scales,
     fraction,
+    tell,
 )
 from .result_commands import add_submission, report_submission, submission_of
 
@@ -21,6 +22,7 @@ FORMAT_ALIASES = {"geopackage": "gpkg", "yolo-obb": "yolo", "png": "picture"}
 
 
 def add_to(commands: Any) -> None:
+    """Add ``detect``, ``export`` and ``submit``."""
     parser = add_command(commands, "detect", detect)
     parser.add_argument(
         "model", metavar="MODEL", type=Path, help="a checkpoint, an ONNX file or ships-sar"
@@ -39,6 +41,9 @@ def add_to(commands: Any) -> None:
         "--min-score", type=fraction, metavar="S", help="default: the model's own; task1 keeps all"
     )
     parser.add_argument("--area", type=Path, metavar="FILE", help="polygons to detect and count in")
+    parser.add_argument(
+        "--mosaic", action="store_true", help="take the rasters as one map, and write one layer"
+    )
     parser.add_argument("--tta", action="store_true", help="average over 8 flips and turns")
     add_scales(parser)
     add_bands(parser)
@@ -65,25 +70,21 @@ def detect(options: Namespace) -> None:
     """find objects in images, folders and rasters of any size"""
     from ..workflows.detect import Batch, Options
 
-    wishes = Options(
-        options.format,
-        options.min_score,
-        options.scales,
-        options.tta,
-        options.area,
-        options.bands,
-        options.device,
+    chosen = Options(
+        formats=options.format,
+        min_score=options.min_score,
+        scales=options.scales,
+        tta=options.tta,
+        area=options.area,
+        bands=options.bands,
+        device=options.device,
+        mosaic=options.mosaic,
     )
-    batch = Batch(options.model, options.inputs, options.out, wishes)
-    done = batch.run()
-    print(
-        f"{done.objects:,} objects scoring {batch.min_score:.3g} or more in {done.images:,} images "
-        f"({done.skipped:,} finished before); results are in {options.out}"
-    )
+    done = Batch(options.model, options.inputs, options.out, chosen).run()
+    tell(done.notes)
+    print(f"{done.summary}; results are in {options.out}")
     if done.failures:
-        raise InputError(
-            "\n  ".join([f"{len(done.failures)} of the images failed:", *done.failures])
-        )
+        raise InputError("\n  ".join([f"{len(done.failures):,} failed:", *done.failures]))
 
 
 def export(options: Namespace) -> None:

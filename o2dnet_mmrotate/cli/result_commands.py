@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 
 
 def add_to(commands: Any) -> None:
+    """Add ``score``, ``merge`` and ``check-submission``."""
     parser = add_command(commands, "score", score)
     add_data(parser, "TRUTH")
     parser.add_argument("results", metavar="RESULTS", type=Path, help="a folder or zip")
     parser.add_argument("--protocol", choices=["dota", "icdar"], default="dota")
     parser.add_argument(
-        "--split", choices=["train", "val", "test"], help="default: the one that RESULTS is about"
+        "--split", choices=["train", "val", "test"], help="default: the only one that RESULTS fits"
     )
     parser.add_argument(
         "--scenes",
@@ -46,6 +47,7 @@ def add_to(commands: Any) -> None:
 
 
 def add_submission(parser: ArgumentParser) -> None:
+    """Add the options that describe a submission."""
     parser.add_argument("--out", required=True, type=Path, metavar="FILE.zip")
     parser.add_argument(
         "--task", type=int, choices=[1, 2], default=1, help="1: oriented (default); 2: horizontal"
@@ -54,12 +56,14 @@ def add_submission(parser: ArgumentParser) -> None:
 
 
 def submission_of(options: Namespace) -> Submission:
+    """The submission that the options describe."""
     from ..formats.results.submission import Submission
 
     return Submission(options.out, options.task, options.dota_version)
 
 
 def report_submission(path: Path, version: str | None) -> None:
+    """Check a zip, and print what it holds."""
     from ..workflows.check_submission import check_submission
 
     checked = check_submission(path, version)

@@ -4,219 +4,249 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import numpy as np
 import shapely
 
 from ..core.errors import InputError
-from ..core.files import check_writable, write_text
+from ..core.files import write_text
+from ..core.locking import rank_and_size
 from ..core.objects import Detections
-from ..detector import Detector
-from ..formats.discovery.folders import Folders, refuse_twins, unique_names
-from ..formats.labels.dota import CLASS_LIST, write_class_list
-from ..formats.results.map_layers import write_csv
+from ..core.ownership import OutputFolder
+from ..formats.discovery.folders import unique_names
+from ..formats.labels.dota import write_class_list
+from ..formats.results.dota_results import result_file_name
+from ..formats.results.map_layers import Placed
 from ..formats.syntax.documents import read_json
-from ..rasters.raster import Raster
-from ..scenes.tile_results import TiledScene, load_tiled_scenes, save_tiled_scenes
-from ..shipped import model_path
-from .areas import Areas, membership
+from .detect_inputs import find_images, result_names
+from .detect_scans import Job, Options, Scanner
 from .outputs import (
+    COCO_FILE,
+    COUNTS_FILE,
+    LAYERS,
+    MOSAIC,
     ON_A_MAP,
     PER_IMAGE,
-    PICTURE_END,
     Scene,
-    georeference_of,
     write_coco_results,
     write_task1,
 )
 from .progress import progress
 
-RECORDS = ".detect"  # each image's raw detections, and what became of it
-CLAIMS = f"{RECORDS}/written"  # an empty twin of each file that we wrote
-
-
-@dataclass(frozen=True)
-class Options:
-    formats: Sequence[str] = ()  # by default geojson where an image has a CRS, and else csv
-    min_score: float | None = None  # by default the model's own; task1, being ranked, keeps all
-    scales: Sequence[float] = (1.0,)
-    tta: bool = False
-    area: Path | None = None
-    bands: Sequence[int] | None = None
-    device: str | None = None
+FORMAT_VERSION = 2  # of a record; release 0.2.0's have none
+LISTED = 20  # rasters whose own counts are printed where there can be no total
 
 
 @dataclass
-class Outcome:
-    images: int = 0  # of this process, as are the next two
-    skipped: int = 0
+class Record:
+    """What became of a job, kept as ``.detect/<name>.json``."""
+
+    images: list[str]
+    stamp: str  # of its inputs and options
+    error: str | None = None
+    files: list[str] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
     objects: int = 0
-    failures: list[str] = field(default_factory=list)  # of all, once all have ended
+    tallies: list = field(default_factory=list)
+    format_version: int = FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What to tell the user."""
+
+    summary: str  # of this process's images
+    notes: list[str]
+    failures: list[str]  # of all processes, once all have ended
 
 
 class Batch:
+    """One run of ``o2dnet detect``. Making it checks the options and loads the model."""
+
     def __init__(self, model: Path, inputs: Sequence[Path], out: Path, options: Options) -> None:
         if {"dota", "yolo"} <= {*options.formats}:
             raise InputError(
                 "dota and yolo both write <image>.txt; give them separate runs and folders"
             )
-        self.model, self.out, self.options = model_path(model), out, options
-        self.images = _find_images(inputs)
-        self.areas = Areas.read(options.area) if options.area else None
-        self._check_out()
-        self.detector = Detector.load(model, device=options.device, bands=options.bands)
-        given = options.min_score
-        self.min_score = self.detector.settings.min_score if given is None else given
-
-    def _check_out(self) -> None:
-        """Results are named as labels are, so replace no file that an earlier run did not write."""
-        kinds = [kind for kind in self.options.formats or ("geojson", "csv") if kind in PER_IMAGE]
-        files = {f"{name}{PER_IMAGE[kind][0]}" for name in self.images for kind in kinds}
-        if {"dota", "yolo"} & {*kinds}:
-            files.add(CLASS_LIST)
-        for file in sorted(files):
-            if (self.out / file).exists() and not (self.out / CLAIMS / file).exists():
-                raise InputError(
-                    f"{self.out / file}: was not written by detect; give another --out"
-                )
-        check_writable(self.out / CLAIMS / "any")
-
-    def _claimed(self, file: str) -> Path:
-        (self.out / CLAIMS / file).touch()
-        return self.out / file
+        if options.mosaic and not {*options.formats} <= LAYERS.keys():
+            raise InputError(f"--mosaic writes one layer, as {', '.join(LAYERS)}")
+        self.options, self.folder = options, OutputFolder(out, "detect", shared=True)
+        self.images = find_images(inputs, self.folder)
+        self.scanner = Scanner(model, options, self.folder.records)
+        self.classes, self.zones = self.scanner.detector.classes, self.scanner.zones
+        self.layers = (options.formats or ["geojson"]) if options.mosaic else []
+        self.notes: list[str] = [*self.zones.notes] if self.zones else []
+        self.failures: list[str] = []
 
     def run(self) -> Outcome:
-        rank, size = (int(os.environ.get(*pair)) for pair in (("RANK", 0), ("WORLD_SIZE", 1)))
-        outcome = Outcome()
-        for name in progress(list(self.images)[rank::size], "image"):
-            record = self._record(name)
-            finished = (
-                record
-                and not record["error"]
-                and all((self.out / file).exists() for file in record["files"])
-            )
-            if not finished:
-                record = self._process(name)
-            outcome.images += not record["error"]
-            outcome.skipped += bool(finished)
-            outcome.objects += record["objects"]
+        """Deal with this process's share of the images; the last to end writes what covers all."""
+        rank, size = rank_and_size()
+        with self.folder:
+            jobs = self._mosaic_jobs() if self.options.mosaic else self._image_jobs()
+            self._claim_shared_files()
+            own, skipped = {}, 0
+            for job in progress(jobs[rank::size], "group" if self.options.mosaic else "image"):
+                record = self._record(job)
+                if record and self._is_finished(record):
+                    skipped += len(job.images)
+                else:
+                    record = self._process(job)
+                own[job.name] = record
 
-        # The last process to end speaks for all: torchrun stops the rest when one fails.
-        records = {name: self._record(name) for name in self.images}
-        if all(records.values()):
-            outcome.failures = [record["error"] for record in records.values() if record["error"]]
-            if good := {name: record for name, record in records.items() if not record["error"]}:
-                self._write_shared(good)
-        return outcome
+            # The last process to end speaks for all: torchrun stops the rest when one fails.
+            done = [(job, one) for job in jobs if (one := own.get(job.name) or self._record(job))]
+            if len(done) == len(jobs):
+                for _, record in done:
+                    self.failures += [record.error] if record.error else record.conflicts
+                self._write_shared([(job, record) for job, record in done if not record.error])
+        summary = self._summary([job for job, one in done if not one.error], own, skipped)
+        failures = self.failures if len(done) == len(jobs) else []
+        return Outcome(summary, self.notes + self.folder.notes, failures)
 
-    @cached_property
-    def _inference_stamp(self) -> str:
-        options, digest = self.options, hashlib.sha256(self.model.read_bytes())
-        for layer in self.areas.layers if self.areas else []:
-            digest.update(repr([layer.crs, *shapely.to_wkb(layer.shapes)]).encode())
-        return f"{digest.hexdigest()} {list(options.scales)} {options.tta} {options.bands}"
+    def _image_jobs(self) -> list[Job]:
+        saved = self.folder.records.glob("*.json")  # an image that was never scanned holds no name
+        records = {one.stem: read_json(one) for one in saved if one.with_suffix(".npz").exists()}
+        names = result_names(self.images, records, self.folder)
+        kinds = [kind for kind in self.options.formats or ("geojson", "csv") if kind in PER_IMAGE]
+        for identity, name in names.items():
+            self.folder.check((name + PER_IMAGE[kind][0] for kind in kinds), [identity])
+        if any("format_version" not in record for record in records.values()):
+            for file in self._shared_files():  # release 0.2.0 made no claim to these
+                self.folder.adopt(file, unchanged=False)
+        return [Job(names[identity], {identity: path}) for identity, path in self.images.items()]
 
-    def _origin(self, name: str) -> str:
-        image = self.images[name]
-        version = (image.stat().st_size, image.stat().st_mtime_ns) if image.exists() else None
-        return f"{self._inference_stamp} {image.resolve()} {version}"
+    def _mosaic_jobs(self) -> list[Job]:
+        from ..rasters.mosaic import touching_groups  # slow to load
 
-    def _stamp(self, name: str) -> str:
-        return f"{self._origin(name)} {sorted(self.options.formats)} {self.min_score}"
+        identities = {}
+        for identity, path in self.images.items():
+            try:
+                self.scanner.header(path).on_map()
+                identities[self.scanner.header(path)] = identity
+            except InputError as error:
+                self.failures.append(str(error))
+        groups = [
+            {identities[header]: header.path for header in group}
+            for group in touching_groups(list(identities))
+        ]
+        digests = (hashlib.sha256(ascii([*group]).encode()).hexdigest()[:16] for group in groups)
+        return [Job(f"{MOSAIC}/{digest}", group) for digest, group in zip(digests, groups)]
 
-    def _record(self, name: str) -> dict:
-        """Empty unless this image has been dealt with, by this model and with these options."""
-        path = self.out / RECORDS / f"{name}.json"
-        record = read_json(path) if path.exists() else {}
-        return record if record.get("stamp") == self._stamp(name) else {}
+    def _shared_files(self) -> list[str]:
+        formats = self.options.formats
+        return [
+            *(result_file_name(1, name) for name in self.classes if "task1" in formats),
+            *[COCO_FILE] * ("coco" in formats),
+            *[COUNTS_FILE] * bool(self.zones),
+            *(f"{MOSAIC}.{kind}" for kind in self.layers),
+        ]
 
-    def _process(self, name: str) -> dict:
-        record: dict = {"stamp": self._stamp(name), "error": None, "files": [], "objects": 0}
+    def _claim_shared_files(self) -> None:
+        """Refuse now if a file that covers all images could not be written at the end."""
+        self.folder.check(self._shared_files(), self.images)
+        if {"dota", "yolo"} & {*self.options.formats}:  # other runs' labels may rely on the list
+            with self.folder.staging(self.images) as stage:
+                write_class_list(stage.path, self.classes)
+            if stage.conflicts:
+                raise InputError(stage.conflicts[0])
+
+    def _stamp(self, job: Job) -> str:
         try:
-            with self.detector.open(self.images[name]) as raster:
-                record.update(self._write_image(name, raster))
+            origin = self.scanner.origin(job)
         except InputError as error:
-            record["error"] = str(error)
-        write_text(self.out / RECORDS / f"{name}.json", json.dumps(record))
+            origin = str(error)
+        return f"{origin} {sorted(self.options.formats)} {self.options.min_score}"
+
+    def _record(self, job: Job) -> Record | None:
+        """None unless the job has been dealt with, by this model and with these options."""
+        path = self.folder.records / f"{job.name}.json"
+        saved = read_json(path) if path.exists() else {}
+        is_current = saved.get("format_version") == FORMAT_VERSION
+        return Record(**saved) if is_current and saved["stamp"] == self._stamp(job) else None
+
+    def _is_finished(self, record: Record) -> bool:
+        present = all((self.folder.path / file).exists() for file in record.files)
+        return present and not record.error and not record.conflicts
+
+    def _process(self, job: Job) -> Record:
+        path = self.folder.records / f"{job.name}.json"
+        record = Record(list(job.images), stamp="")
+        write_text(path, json.dumps(asdict(record)))  # a kill now leaves the name taken
+        try:
+            self._write_own(job, record)
+        except InputError as error:
+            record.error = str(error)
+        record.stamp = self._stamp(job)
+        write_text(path, json.dumps(asdict(record)))
         return record
 
-    def _write_image(self, name: str, raster: Raster) -> dict:
-        formats = self.options.formats or ["geojson" if raster.georeference else "csv"]
-        if {*formats} & {*ON_A_MAP}:
-            georeference_of(raster)  # fails before the work, and not after it
-        writers = {
-            f"{name}{PER_IMAGE[kind][0]}": PER_IMAGE[kind][1]
-            for kind in formats
-            if kind in PER_IMAGE
-        }
-        found = self._detections(name, raster)
-        found = found[found.scores >= self.min_score]
-        for file, write in writers.items():
-            write(self._claimed(file), Scene(self.images[name], raster, found))
-        counts = membership(self.areas.over(raster), found)[1].tolist() if self.areas else None
-        return {"files": list(writers), "objects": len(found), "counts": counts}
+    def _write_own(self, job: Job, record: Record) -> None:
+        """Detect, write the job's own files, and fill in its record."""
+        identity, image = next(iter(job.images.items()))
+        header = self.scanner.header(image)
+        formats = self.options.formats or ["geojson" if header.georeference else "csv"]
+        if self.zones or {*formats} & {*(LAYERS if header.georeference else ON_A_MAP)}:
+            header.on_map()  # fails before the work, and not after it
+        with self.scanner.open(job) as raster, self.folder.staging(job.images) as stage:
+            found = self.scanner.confident(self.scanner.detections(job, raster))
+            for kind in {*formats}.intersection(PER_IMAGE).difference(self.layers):
+                end, write = PER_IMAGE[kind]
+                write(stage.path / (job.name + end), Scene(identity, raster, found))
+            record.tallies = self.zones.tally(raster, found) if self.zones else []
+        record.files, record.conflicts, record.objects = stage.files, stage.conflicts, len(found)
 
-    def _detections(self, name: str, raster: Raster) -> Detections:
-        """All of them, whatever their score: saved ones where they still hold."""
-        path, origin = self.out / RECORDS / f"{name}.npz", self._origin(name)
-        shapes = self.areas.over(raster) if self.areas else None
-        scene = load_tiled_scenes(path).get(name) if path.exists() else None
-        if scene is None or scene.origin != origin:
-            area = None if shapes is None else shapely.union_all(shapes)
-            with progress(None, "tile", leave=False) as bar:
-                scanned = self.detector.scan(
-                    raster,
-                    scales=self.options.scales,
-                    tta=self.options.tta,
-                    area=area,
-                    report=bar.reach,
+    def _write_shared(self, good: list[tuple[Job, Record]]) -> None:
+        if not good or not self._shared_files():
+            return
+        with self.folder.staging([name for job, _ in good for name in job.images]) as stage:
+            if self.layers or {"task1", "coco"} & {*self.options.formats}:
+                self._write_results(stage.path, [job for job, _ in good])
+            if self.zones:
+                tallies = (
+                    (MOSAIC if self.options.mosaic else job.name, tally)
+                    for job, record in good
+                    for tally in record.tallies
                 )
-            scene = TiledScene(scanned.tiles, scanned.detections, origin)
-            save_tiled_scenes(path, {name: scene})
-        found = scene.stitched()
-        return found if shapes is None else found[membership(shapes, found)[0]]
+                if bare := self.zones.write_counts(stage.path / COUNTS_FILE, tallies, self.classes):
+                    self.notes.append(
+                        f"no raster covers {bare:,} of the {len(self.zones.names):,} zones; "
+                        f"in {COUNTS_FILE} they have covered = 0"
+                    )
+        self.failures += stage.conflicts
 
-    def _write_shared(self, records: dict[str, dict]) -> None:
-        formats, classes = {*self.options.formats}, self.detector.classes
-        if formats & {"task1", "coco"}:
-            results = {}
-            for name in records:
-                with self.detector.open(self.images[name]) as raster:
-                    results[name] = self._detections(name, raster)
-            if "task1" in formats:
-                write_task1(self.out, _above(results, self.options.min_score or 0), classes)
-            if "coco" in formats:
-                write_coco_results(self.out, _above(results, self.min_score), self.images, classes)
-        if formats & {"dota", "yolo"}:
-            write_class_list(self._claimed(CLASS_LIST).parent, classes)
-        if self.areas:
-            counts = np.sum([record["counts"] for record in records.values()], axis=0)
-            rows = [
-                [area, name, count]
-                for area, row in zip(self.areas.names, counts.tolist())
-                for name, count in zip(classes, row)
-            ]
-            write_csv(self.out / "area_counts.csv", ["area", "class", "count"], rows)
+    def _write_results(self, out: Path, jobs: list[Job]) -> None:
+        everything: list[Detections] = []
+        parts = []
+        for job in jobs:
+            with self.scanner.open(job) as raster:
+                everything.append(self.scanner.detections(job, raster))
+            parts.append(Placed(self.scanner.confident(everything[-1]), raster.georeference))
+        for kind in self.layers:
+            LAYERS[kind](out / f"{MOSAIC}.{kind}", parts)
+        paths = [path for job in jobs for path in job.images.values()]
+        if "task1" in self.options.formats:  # named as labels are, whatever else the folder holds
+            names = dict(zip(self.images.values(), unique_names(list(self.images.values()))))
+            ranked = everything if self.options.min_score is None else [one.found for one in parts]
+            write_task1(out, dict(zip(map(names.__getitem__, paths), ranked)), self.classes)
+        if "coco" in self.options.formats:
+            results = [(self.scanner.header(path), one.found) for path, one in zip(paths, parts)]
+            write_coco_results(out / COCO_FILE, results, self.classes)
 
+    def _summary(self, good: list[Job], own: dict[str, Record], skipped: int) -> str:
+        counts = {name: record.objects for name, record in own.items() if not record.error}
+        images = sum(len(own[name].images) for name in counts)
+        where = f"in {images:,} images ({skipped:,} finished before)"
+        if self.options.mosaic or len(counts) < 2 or not self._overlap(good):
+            return f"{sum(counts.values()):,} objects {where}"
+        self.notes.append("the rasters overlap, so there is no total; --mosaic gives one")
+        each = [f"{name}: {count:,} objects" for name, count in counts.items()]
+        return "\n".join([*(each if len(each) <= LISTED else []), f"Detected {where}"])
 
-def _above(results: dict[str, Detections], least: float) -> dict[str, Detections]:
-    return {name: found[found.scores >= least] for name, found in results.items()}
-
-
-def _find_images(inputs: Sequence[Path]) -> dict[str, Path]:
-    found: dict[Path, Path] = {}
-    for given in inputs:
-        images = [given]
-        if given.is_dir():  # without the pictures that an earlier run drew
-            images = [path for path in Folders(given).images if not path.name.endswith(PICTURE_END)]
-        if not images:
-            raise InputError(f"{given}: holds no images")
-        found.update((image.absolute(), image) for image in images)
-    paths = list(found.values())
-    refuse_twins(paths)
-    return dict(zip(unique_names(paths), paths))
+    def _overlap(self, jobs: list[Job]) -> bool:
+        """Whether any two images show the same ground, and not just a common edge."""
+        headers = [self.scanner.header(path) for job in jobs for path in job.images.values()]
+        footprints = [one.georeference.footprint(-0.5) for one in headers if one.georeference]
+        index = shapely.STRtree(footprints)
+        return any(len(index.query(footprint, "intersects")) > 1 for footprint in footprints)

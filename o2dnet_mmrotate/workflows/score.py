@@ -44,12 +44,15 @@ class Truth:
 
 @dataclass(frozen=True)
 class Report:
+    """Scores as figures and as a table, with notes on what was scored."""
+
     figures: dict[str, Any]
     text: str
     notes: list[str]
 
 
 def score_task1(truth: Truth, results: Path, page: Path | None = None) -> Report:
+    """Score DOTA Task 1 files, and write an HTML report to ``page`` if it is given."""
     if page:
         check_writable(page)
     files = list(read_class_results(results))
@@ -85,6 +88,7 @@ def score_task1(truth: Truth, results: Path, page: Path | None = None) -> Report
 
 
 def score_text(truth: Truth, results: Path) -> Report:
+    """Score ICDAR 2015 result files."""
     found = read_icdar_results(results)
     _, samples, notes = _select(
         truth, results, {name: f"{results}/res_{name}.txt" for name in found}
@@ -123,7 +127,7 @@ def _select(
     if scene_list:
         listed = numbered_lines(read_text(scene_list))
         named = {name: f"{scene_list}:{line}" for line, name in listed}
-    chosen = _splits_holding(named, splits)
+    chosen = _splits_holding(named, splits, results)
     samples = {name: sample for split in chosen for name, sample in splits[split].items()}
     for name, where in named.items():
         if name not in samples:
@@ -138,12 +142,25 @@ def _select(
     return data, samples, notes
 
 
-def _splits_holding(names: Collection[str], splits: dict[str, dict[str, Sample]]) -> list[str]:
-    """The one split that has every name, test before val before train; else all that have any."""
-    for split in reversed(splits):
-        if all(name in splits[split] for name in names):
-            return [split]
-    return [split for split in splits if not splits[split].keys().isdisjoint(names)] or [*splits]
+def _splits_holding(
+    names: Collection[str], splits: dict[str, dict[str, Sample]], results: Path
+) -> list[str]:
+    """The one split that has every name; else all that have any. Refuses to choose among them."""
+    whole = [split for split in splits if all(name in splits[split] for name in names)]
+    if whole:
+        images = [{name: one.image for name, one in splits[split].items()} for split in whole]
+        # A YOLO YAML may give one folder as two splits.
+        if len(whole) == 1 or (all(images[0].values()) and all(images[0] == one for one in images)):
+            return whole[-1:]
+        fitting = whole
+    else:
+        fitting = [split for split in splits if not splits[split].keys().isdisjoint(names)]
+        if all(sum(name in splits[split] for split in fitting) <= 1 for name in names):
+            return fitting or [*splits]
+    raise InputError(
+        f"{results}: its images' names fit the {' and '.join(fitting)} splits; "
+        "choose one with --split"
+    )
 
 
 def _by_image(
@@ -155,9 +172,8 @@ def _by_image(
     )
     corners = uncross(np.concatenate([file.coordinates for file in files]).reshape(-1, 4, 2))
     scores = np.concatenate([file.scores for file in files])
-    if (
-        ranks
-    ):  # AP depends on order alone, and ranks keep ties in file order once rows are regrouped
+    # AP depends on order alone, and ranks keep ties in file order once rows are regrouped.
+    if ranks:
         scores[np.argsort(-scores, kind="stable")] = -np.arange(len(scores))
     rows: dict[str, list[int]] = {name: [] for name in wanted}
     for row, image in enumerate(image for file in files for image in file.images):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import InputError
 from ..detector import Detector
 from ..formats.discovery.folders import Folders, stem_key
 from ..formats.results.submission import Submission
-from ..rasters.raster import image_size_wh
+from ..rasters.headers import Header
 from ..scenes.tile_results import (
     TiledScene,
     load_tiled_scenes,
@@ -30,8 +31,11 @@ def submit(
     scales: Sequence[float] = (1.0,),
     device: str | None = None,
 ) -> None:
-    """Tiles' detections are saved beside the zip, also on failure, and reused by a rerun."""
-    paths = _scenes_in(images, submission)
+    """Detect in whole scenes and write the zip.
+
+    Tiles' detections are saved beside it, also on failure, and reused by a rerun.
+    """
+    headers = _scenes_in(images, submission)
     detector = Detector.load(model, device=device)
     submission.server_classes(detector.classes)
     saved_path = saved_tiles_path(submission.path)
@@ -39,15 +43,14 @@ def submit(
     run = f"{hashlib.sha256(model_path(model).read_bytes()).hexdigest()} {list(scales)}"
     scenes: dict[str, TiledScene] = {}
     try:
-        for name, path in progress(paths.items(), "scene"):
-            origin = f"{run} {path.stat().st_size} {path.stat().st_mtime_ns}"
+        for name, header in progress(headers.items(), "scene"):
+            origin = f"{run} {header.version}"
             if name not in saved or saved[name].origin != origin:
-                with detector.open(path) as raster:
-                    found = detector.scan(raster, scales=scales)
-                saved[name] = TiledScene(found.tiles, found.detections, origin)
+                with detector.open(header.path) as raster:
+                    saved[name] = replace(detector.scan(raster, scales=scales), origin=origin)
             scenes[name] = saved[name]
     finally:
-        current = {name: saved[name] for name in paths if name in saved}
+        current = {name: saved[name] for name in headers if name in saved}
         current = {name: scene for name, scene in current.items() if scene.origin.startswith(run)}
         if current:
             save_tiled_scenes(saved_path, current)
@@ -63,7 +66,7 @@ def _write(scenes: dict[str, TiledScene], submission: Submission) -> None:
     submission.write({name: scene.stitched() for name, scene in progress(scenes.items(), "scene")})
 
 
-def _scenes_in(images: Path, submission: Submission) -> dict[str, Path]:
+def _scenes_in(images: Path, submission: Submission) -> dict[str, Header]:
     paths: dict[str, Path] = {}
     for path in Folders(images).images if images.is_dir() else [images]:
         name = stem_key(path)
@@ -72,7 +75,6 @@ def _scenes_in(images: Path, submission: Submission) -> dict[str, Path]:
         if scene_of(name) != name:
             raise InputError(f"{path}: is a tile; give whole scenes, or use mim test on tiles")
         submission.check_scene(name)
-        image_size_wh(path)
     if not paths:
         raise InputError(f"{images}: holds no images")
-    return paths
+    return {name: Header.read(path) for name, path in paths.items()}

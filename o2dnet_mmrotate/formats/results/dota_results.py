@@ -27,6 +27,8 @@ _UNSAFE_IN_FILE_NAME = re.compile(r'[\x00-\x1f/\\%:*?"<>|]')
 
 @dataclass(frozen=True)
 class ClassResults:
+    """The rows of one class's file."""
+
     where: str
     name: str
     images: list[str]
@@ -36,6 +38,7 @@ class ClassResults:
 
 
 def result_file_name(task: int, name: str) -> str:
+    """Name a class's file, with what a file name cannot hold percent-encoded."""
     return f"Task{task}_{_UNSAFE_IN_FILE_NAME.sub(lambda bad: quote(bad[0], safe=''), name)}.txt"
 
 

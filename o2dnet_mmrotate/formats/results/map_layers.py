@@ -7,22 +7,81 @@ import io
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import shapely
+from shapely.geometry.polygon import orient
 
+from ...core.arrays import FloatArray
 from ...core.files import write_bytes, write_text
 from ...core.objects import Detections
 from ...core.quads import clockwise
+from ...rasters.earth import folded, polygons_of, wrapped
 
 if TYPE_CHECKING:
     from ...rasters.georeference import Georeference
 
 DEGREE_DECIMALS = 8  # a millimetre
+GEOPACKAGE_DATE = "2000-01-01T00:00:00.000Z"  # not the clock's, so that a rerun gives equal bytes
+
+Columns = dict[str, np.ndarray]
 
 
-def _attributes(found: Detections, georeference: Georeference | None) -> dict[str, np.ndarray]:
+class Placed(NamedTuple):
+    """Detections in a raster's pixels, and where that raster lies. A layer holds one or more."""
+
+    found: Detections
+    georeference: Georeference | None
+
+
+def write_geojson(path: Path, parts: Sequence[Placed]) -> None:
+    """Write RFC 7946: longitude and latitude, with a box on the antimeridian cut in two."""
+    columns = _joined([_attributes(*part) for part in parts])
+    features = [
+        {"type": "Feature", "geometry": _geometry(ring), "properties": dict(zip(columns, values))}
+        for ring, *values in zip(
+            _rings_in_degrees(parts).round(DEGREE_DECIMALS).tolist(),
+            *(column.tolist() for column in columns.values()),
+        )
+    ]
+    write_text(path, json.dumps({"type": "FeatureCollection", "features": features}))
+
+
+def write_geopackage(path: Path, parts: Sequence[Placed]) -> None:
+    """Write a layer in the rasters' own CRS, or in degrees if they have several."""
+    import pyogrio  # slow to load
+
+    columns, file = _joined([_attributes(*part) for part in parts]), io.BytesIO()
+    crs, *others = {place.crs.to_wkt() for _, place in parts if place}
+    if others:
+        crs, rings = "EPSG:4326", _rings_in_degrees(parts)
+    else:
+        rings = _rings(np.concatenate([at.to_map(found.corners) for found, at in parts if at]))
+    pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": GEOPACKAGE_DATE})
+    try:
+        pyogrio.raw.write(
+            file,
+            shapely.to_wkb(shapely.polygons(rings)),
+            list(columns.values()),
+            list(columns),
+            layer="detections",
+            driver="GPKG",
+            geometry_type="Polygon",
+            crs=crs,
+        )
+    finally:
+        pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": None})
+    write_bytes(path, file.getvalue())
+
+
+def write_detections_csv(path: Path, parts: Sequence[Placed]) -> None:
+    """Write corners in pixels and, where the raster has a CRS, the centre in degrees."""
+    columns = _joined([{**_attributes(*part), **_positions(*part)} for part in parts])
+    write_csv(path, list(columns), zip(*(column.tolist() for column in columns.values())))
+
+
+def _attributes(found: Detections, georeference: Georeference | None) -> Columns:
     columns = {"class": np.array(found.names, dtype=object), "score": found.scores}
     if georeference:
         measures = georeference.measure(found.corners).round(2)
@@ -31,61 +90,40 @@ def _attributes(found: Detections, georeference: Georeference | None) -> dict[st
     return columns
 
 
-def _rings(corners: Any) -> np.ndarray:
+def _positions(found: Detections, georeference: Georeference | None) -> Columns:
+    columns: Columns = {}
+    if georeference:
+        centres = wrapped(georeference.to_degrees(found.corners.mean(axis=1)))
+        columns.update(zip(("longitude", "latitude"), centres.round(DEGREE_DECIMALS).T))
+    names = [f"{axis}{corner}" for corner in "1234" for axis in "xy"]
+    return {**columns, **dict(zip(names, found.corners.reshape(-1, 8).round(2).T))}
+
+
+def _joined(tables: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def _rings(corners: FloatArray) -> FloatArray:
     """Closed and anticlockwise: on a map y points up, so that is clockwise on screen."""
     return clockwise(corners)[:, [0, 1, 2, 3, 0]]
 
 
-def write_geojson(path: Path, found: Detections, georeference: Georeference) -> None:
-    """RFC 7946: longitude and latitude, whatever the raster's CRS."""
-    columns = _attributes(found, georeference)
-    corners = georeference.to_degrees(found.corners)
-    # A box on the antimeridian keeps its corners together, a little past ±180°.
-    corners[..., 0] += 360 * np.round((corners[:, :1, 0] - corners[..., 0]) / 360)
-    features = [
-        {
-            "type": "Feature",
-            "geometry": {"type": "Polygon", "coordinates": [ring]},
-            "properties": dict(zip(columns, values)),
-        }
-        for ring, *values in zip(
-            _rings(corners).round(DEGREE_DECIMALS).tolist(),
-            *(column.tolist() for column in columns.values()),
-        )
-    ]
-    write_text(path, json.dumps({"type": "FeatureCollection", "features": features}))
+def _rings_in_degrees(parts: Sequence[Placed]) -> FloatArray:
+    """Each starts within ±180°, and keeps its other corners by its first."""
+    corners = np.concatenate([at.to_degrees(found.corners) for found, at in parts if at])
+    return _rings(wrapped(corners, wrapped(corners[:, :1])[..., 0]))
 
 
-def write_geopackage(path: Path, found: Detections, georeference: Georeference) -> None:
-    """In the raster's own CRS."""
-    import pyogrio  # slow to load
-
-    columns, file = _attributes(found, georeference), io.BytesIO()
-    pyogrio.raw.write(
-        file,
-        shapely.to_wkb(shapely.polygons(_rings(georeference.to_map(found.corners)))),
-        [np.ascontiguousarray(column) for column in columns.values()],
-        list(columns),
-        layer="detections",
-        driver="GPKG",
-        geometry_type="Polygon",
-        crs=georeference.crs.to_wkt(),
-    )
-    write_bytes(path, file.getvalue())
-
-
-def write_detections_csv(path: Path, found: Detections, georeference: Georeference | None) -> None:
-    """Corners in pixels and, where the raster has a CRS, the centre in degrees."""
-    columns = _attributes(found, georeference)
-    if georeference:
-        centres = georeference.to_degrees(found.corners.mean(axis=1)).round(DEGREE_DECIMALS)
-        columns.update(zip(("longitude", "latitude"), centres.T))
-    names = [f"{axis}{corner}" for corner in "1234" for axis in "xy"]
-    columns.update(zip(names, found.corners.reshape(-1, 8).round(2).T))
-    write_csv(path, list(columns), zip(*(column.tolist() for column in columns.values())))
+def _geometry(ring: list[list[float]]) -> dict[str, Any]:
+    if all(abs(longitude) <= 180 for longitude, _ in ring):
+        return {"type": "Polygon", "coordinates": [ring]}
+    halves = polygons_of(folded(shapely.make_valid(shapely.Polygon(ring))))
+    rings = [shapely.get_coordinates(orient(half)).round(DEGREE_DECIMALS) for half in halves]
+    return {"type": "MultiPolygon", "coordinates": [[ring.tolist()] for ring in rings]}
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a table in which text stays text."""
     text = io.StringIO()
     csv.writer(text).writerows([header, *([_inert(cell) for cell in row] for row in rows)])
     write_text(path, text.getvalue())

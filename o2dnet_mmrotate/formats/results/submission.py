@@ -25,7 +25,7 @@ def dota_version_of(names: Iterable[str]) -> str | None:
 
 @dataclass(frozen=True)
 class Submission:
-    """Making one checks the options and the path, so make it before inference."""
+    """A zip to write. Making one checks the options and the path, so make it before inference."""
 
     path: Path
     task: int = 1
@@ -41,16 +41,19 @@ class Submission:
         check_writable(self.path)
 
     def server_classes(self, classes: Sequence[str]) -> tuple[str, ...]:
+        """The classes that the server wants files for. Refuses a model's that DOTA lacks."""
         if (earliest := dota_version_of(classes)) is None:
             foreign = [name for name in classes if dota_version_of([name]) is None]
             raise InputError(f"the model has classes that DOTA has not: {', '.join(foreign)}")
         return DOTA_CLASSES[self.version or earliest]
 
     def check_scene(self, scene: str) -> None:
+        """Refuse a scene's name that the server could not read."""
         if re.search(r"\s", scene):
             raise InputError(f"{scene!r}: the server splits rows at spaces; rename this image")
 
     def write(self, results: Mapping[str, Detections]) -> None:
+        """Write the zip, from each scene's detections."""
         classes = next(iter(results.values())).classes
         wanted = self.server_classes(classes)
         indices = class_indices(wanted)
