@@ -27,6 +27,7 @@ setup(
     package_data={"o2dnet_mmrotate": ["models/*"]},
     python_requires=">=3.9",
     install_requires=[
+        "affine",
         "array-api-compat>=1.11",
         "defusedxml",
         "filelock",
@@ -43,7 +44,7 @@ setup(
         "pyogrio>=0.8",
         "pyproj",
         "pyyaml",
-        "rasterio",
+        "rasterio>=1.4",
         "scipy",
         "shapely>=2.0",
         "tqdm",

@@ -8,3 +8,5 @@ train_dataloader = dict(dataset=dict(data_root=data_root))
 val_dataloader = dict(dataset=dict(data_root=data_root))
 test_dataloader = dict(dataset=dict(data_root=data_root))
 train_cfg = dict(max_iters=7500, val_interval=2500)
+# Few ships are longer than this, and stitching joins those; 200 px would cost 40% more time.
+default_hooks = dict(settings=dict(overlap=64))

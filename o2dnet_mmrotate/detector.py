@@ -11,12 +11,14 @@ from statistics import geometric_mean
 from typing import Any, Protocol, Union
 
 import numpy as np
+import PIL.Image
 import shapely
 
 from .core.arrays import Pixels
 from .core.errors import InputError
 from .core.objects import Detections
 from .rasters.images import png_bytes, rescaled
+from .rasters.opening import AnyImage
 from .rasters.raster import Imagery, Raster
 from .reports.drawing import draw_raster
 from .runtime.maps import Maps
@@ -27,7 +29,7 @@ from .scenes.tiling import MAX_SCALE, MIN_SCALE, check_tiling, tile_grid
 from .scenes.views import detect_in_eight_views
 from .shipped import model_path
 
-Image = Union[str, os.PathLike, np.ndarray]
+Image = Union[str, os.PathLike, np.ndarray, PIL.Image.Image]
 PREVIEW_SIDE = 1024
 
 
@@ -84,20 +86,20 @@ class Detector:
         scales: Sequence[float] = (1.0,),
         tta: bool = False,
     ) -> Detections:
-        """The objects in a file, or in an array (H, W) or (H, W, bands) in RGB order. Best first.
+        """The objects in a file, a PIL image, or an RGB array (H, W[, bands]). Best first.
 
         Args:
             min_score: By default, each class's own. Give 0 to compute AP.
             scales: Look at the image at each of these, on top of the model's own scale.
             tta: Also look at it flipped and turned, which takes 8 times as long.
         """
-        source = Path(image) if isinstance(image, (str, os.PathLike)) else np.asarray(image)
+        source = Path(image) if isinstance(image, (str, os.PathLike)) else image
         with self.open(source) as raster:
             found = self.scan(raster, scales=scales, tta=tta).stitched()
         found = self.settings.confident(found, min_score)
         return replace(found, picture=partial(_preview, source, self.settings.imagery))
 
-    def open(self, image: Path | np.ndarray) -> Raster:
+    def open(self, image: AnyImage) -> Raster:
         return Raster(image, self.settings.imagery)
 
     def scan(
@@ -153,6 +155,6 @@ class Detector:
         return self.network(rescaled(pixels, scale), scale)
 
 
-def _preview(image: Path | np.ndarray, imagery: Imagery, found: Detections) -> bytes:
+def _preview(image: AnyImage, imagery: Imagery, found: Detections) -> bytes:
     with Raster(image, imagery) as raster:
         return png_bytes(draw_raster(raster, found, PREVIEW_SIDE))

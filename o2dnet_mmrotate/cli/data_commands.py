@@ -100,4 +100,5 @@ def prepare(options: Namespace) -> None:
     overlap = options.size // 4 if options.overlap is None else options.overlap
     tiling = Tiling(options.size, overlap, tuple(sorted({*options.scales})), options.bands)
     done = prepare(data, options.out, tiling, options.workers)
+    tell(done.notes)
     print(f"{options.out} holds the tiles of {done.scenes:,} scenes ({done.cut_now:,} cut now)")

@@ -20,6 +20,7 @@ from ..formats.labels.dota import write_class_list
 from ..formats.results.dota_results import result_file_name
 from ..formats.results.map_layers import Placed
 from ..formats.syntax.documents import read_json
+from .coco_results import write_result_lists
 from .detect_inputs import find_images, result_names
 from .detect_scans import Job, Options, Scanner
 from .outputs import (
@@ -73,7 +74,7 @@ class Batch:
         if options.mosaic and not {*options.formats} <= LAYERS.keys():
             raise InputError(f"--mosaic writes one layer, as {', '.join(LAYERS)}")
         self.options, self.folder = options, OutputFolder(out, "detect", shared=True)
-        self.images = find_images(inputs, self.folder)
+        self.inputs, self.images = inputs, find_images(inputs, self.folder)
         self.scanner = Scanner(model, options, self.folder.records)
         self.classes, self.zones = self.scanner.detector.classes, self.scanner.zones
         self.layers = (options.formats or ["geojson"]) if options.mosaic else []
@@ -233,6 +234,8 @@ class Batch:
         if "coco" in self.options.formats:
             results = [(self.scanner.header(path), one.found) for path, one in zip(paths, parts)]
             write_coco_results(out / COCO_FILE, results, self.classes)
+            by_image = {header.path: found for header, found in results}
+            self.notes += write_result_lists(out, self.inputs, by_image)
 
     def _summary(self, good: list[Job], own: dict[str, Record], skipped: int) -> str:
         counts = {name: record.objects for name, record in own.items() if not record.error}

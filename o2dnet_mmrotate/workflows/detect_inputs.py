@@ -12,6 +12,7 @@ from ..core.ownership import OutputFolder
 from ..formats.discovery.folders import Folders, stem_key, unique_names
 from ..formats.labels.dota import CLASS_LIST
 from ..rasters.vrt import is_vrt
+from .coco_results import coco_images
 from .outputs import COCO_FILE, COUNTS_FILE, MOSAIC, PICTURE_END
 
 # An image of such a name would take the place of a file that covers all images.
@@ -24,7 +25,7 @@ def find_images(inputs: Sequence[Path], folder: OutputFolder) -> dict[str, Path]
     """Each image among these files and folders, once, by its identity in the output folder."""
     found: dict[str, Path] = {}
     for given in inputs:
-        images = [given]
+        images = list(coco_images(given)) if given.suffix.lower() == ".json" else [given]
         if given.is_dir():  # without the pictures that an earlier run drew
             files = Folders(given)
             images = [path for path in files.images if not path.name.endswith(PICTURE_END)]

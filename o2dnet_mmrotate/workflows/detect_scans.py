@@ -75,7 +75,7 @@ class Scanner:
         from ..rasters.mosaic import Mosaic  # slow to load
 
         mosaic = Mosaic([self.header(path) for path in paths], self.detector.settings.imagery)
-        return self.detector.open(mosaic)  # type: ignore[arg-type]
+        return self.detector.open(mosaic)
 
     @cached_property
     def _settings(self) -> str:
@@ -110,5 +110,4 @@ class Scanner:
 
     def confident(self, found: Detections) -> Detections:
         """Those that reach ``--min-score``, or else the model's own threshold."""
-        given = self.options.min_score
-        return found[found.scores >= (self.detector.settings.min_score if given is None else given)]
+        return self.detector.settings.confident(found, self.options.min_score)

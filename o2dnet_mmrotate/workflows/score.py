@@ -133,7 +133,8 @@ def _select(
         if name not in samples:
             hint = "; it is a tile, and these labels are of scenes" * (scene_of(name) in samples)
             raise InputError(f"{where}: {truth.path} has no labels for image {name!r}{hint}")
-    notes = [f"scored on the {' and '.join(chosen)} split"] * (len(data.splits) > 1)
+    notes = [] if of_scenes else [*data.problems]  # prepared tiles have no scenes' images
+    notes += [f"scored on the {' and '.join(chosen)} split"] * (len(data.splits) > 1)
     if scene_list:
         samples = {name: samples[name] for name in named}
         notes.append(f"scored on the {len(samples)} images listed in {scene_list}")

@@ -20,7 +20,7 @@ from ...core.objects import DIFFICULT, PLAIN
 from ...rasters.raster import Raster
 from ..account import Account, Reason
 from ..discovery.folders import Folders, stem_key, words_of
-from ..discovery.overlay import GroundIndex, footprint, lon_lat_boxes
+from ..discovery.overlay import GroundIndex, lon_lat_boxes
 from ..records import NO_AREA, RawLabels, is_set
 from ..sources import Candidate, LabelFormat, Listing, Source
 from .gis import Layer, read_layers, shapes_in_pixels
@@ -100,7 +100,7 @@ class Overlay:
         place = self.folders.place
         own = [item for item in own if place(item.layer.path.parent) == place(image.parent)] or own
         placed = [_placed(item, np.arange(len(item.layer.shapes)), georeference) for item in own]
-        ground, frame = footprint(georeference), shapely.box(0, 0, *georeference.size_wh)
+        ground, frame = georeference.footprint(1), shapely.box(0, 0, *georeference.size_wh)
         near = self.features.near(ground)
         for index in self.extents.near(ground):
             drawing = self.shared[index]

@@ -6,13 +6,11 @@ import hashlib
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
-from isal import isal_zlib
-
 from ...core.errors import InputError
-from ...core.files import check_writable, write_text
+from ...core.files import check_writable, checksum, write_text
+from ...core.ownership import OutputFolder
 from ...formats.discovery.folders import TRAINING_RUN
 from ...sampling.training_set import TrainingSet
 
@@ -24,25 +22,28 @@ def fingerprint(data: TrainingSet, options: dict) -> str:
     """Changes with the options, the labels, and any byte of an image."""
     digest = hashlib.sha256(repr([data.classes, options, len(data.train)]).encode())
     for image in [*data.train, *data.val]:
-        digest.update(repr([image.name, image.part, _checksum(image.path)]).encode())
+        digest.update(repr([image.name, image.part, checksum(image.path)]).encode())
         for column in vars(image.labels).values():
             digest.update(column.tobytes())
     return digest.hexdigest()
 
 
-def _checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        for chunk in iter(partial(file.read, 2**22), b""):
-            checksum = isal_zlib.crc32(chunk, checksum)
-    return checksum
+@contextmanager
+def claim(out: Path, run: str, say: Callable[[str], None]) -> Iterator[OutputFolder]:
+    """Hold ``out`` for the run with this fingerprint, which goes on there if it is unfinished."""
+    with OutputFolder(out, "train") as folder:
+        if _claim(out, run):
+            say(f"going on with the unfinished run in {out}")
+        yield folder
 
 
 @contextmanager
-def claim(out: Path, run: str, say: Callable[[str], None]) -> Iterator[None]:
-    if _claim(out, run):
-        say(f"going on with the unfinished run in {out}")
-    yield
+def publishing(folder: OutputFolder, say: Callable[[str], None]) -> Iterator[Path]:
+    """Yield a folder to write in. Its files move to the run's, but never over an edited one."""
+    with folder.staging() as stage:
+        yield stage.path
+    for conflict in stage.conflicts:
+        say(conflict)
 
 
 def _claim(out: Path, run: str) -> bool:

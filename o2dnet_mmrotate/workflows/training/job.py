@@ -22,7 +22,18 @@ from ...scoring.dota import DotaScores
 from ..progress import progress
 from . import validation
 from .advice import scarce_classes, weak_classes
-from .folder import CONFIG, EXPORTED, LOG, MODEL, REPORT, START, VALIDATED, claim, fingerprint
+from .folder import (
+    CONFIG,
+    EXPORTED,
+    LOG,
+    MODEL,
+    REPORT,
+    START,
+    VALIDATED,
+    claim,
+    fingerprint,
+    publishing,
+)
 
 VAL_SHARE = 0.1
 MOST_FOR_VALIDATION, LEAST_FOR_VALIDATION = 0.2, 10  # a share of the time given, and seconds
@@ -78,7 +89,7 @@ def train(
         + f"; {len(data.train):,} images to train on, {len(data.val):,} to validate on"
     )
     identity = fingerprint(data, asdict(replace(options, minutes=0)))  # time may differ on resuming
-    with claim(out, identity, say):
+    with claim(out, identity, say) as folder:
         with progress(None, "%", 100) as bar:
 
             def report(step: int, done: float, loss: float) -> None:
@@ -92,10 +103,12 @@ def train(
             if not options.steps:
                 scored, reserve = _within_time(run, data, imagery, options.seconds, say)
                 hook.budget = budget.time_budget(started + options.seconds - reserve)
-            trained = run.fit(out / CONFIG)
-        analysis = _finish(
-            trained, scored, out, as_hulls=options.orient or not are_horizontal(data.train)
-        )
+            with publishing(folder, say) as staged:
+                trained = run.fit(staged / CONFIG)
+        with publishing(folder, say) as staged:
+            as_hulls = options.orient or not are_horizontal(data.train)
+            analysis = _finish(trained, scored, staged, as_hulls=as_hulls)
+        trained.unlink()
     if analysis is None:
         say("no images could be spared for validation, so there is no score and no report")
         return None
@@ -186,8 +199,7 @@ def _finish(
         )
         write_text(out / VALIDATED, "".join(f"{name}\n" for name in named))
     write_onnx(model, settings, out / EXPORTED)
-    save_model(out / MODEL, model.state_dict(), settings)  # last, as it marks the run finished
-    trained.unlink()
+    save_model(out / MODEL, model.state_dict(), settings)
     return analysis
 
 
