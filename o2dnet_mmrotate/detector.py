@@ -19,7 +19,7 @@ from .core.errors import InputError
 from .core.objects import Detections
 from .rasters.images import png_bytes, rescaled
 from .rasters.opening import AnyImage
-from .rasters.raster import Imagery, Raster
+from .rasters.raster import Raster, RasterPreprocessing
 from .reports.drawing import draw_raster
 from .runtime.maps import Maps
 from .runtime.settings import ModelSettings
@@ -155,6 +155,6 @@ class Detector:
         return self.network(rescaled(pixels, scale), scale)
 
 
-def _preview(image: AnyImage, imagery: Imagery, found: Detections) -> bytes:
+def _preview(image: AnyImage, imagery: RasterPreprocessing, found: Detections) -> bytes:
     with Raster(image, imagery) as raster:
         return png_bytes(draw_raster(raster, found, PREVIEW_SIDE))

@@ -24,8 +24,8 @@ from o2dnet_mmrotate.formats.labels.yolo import write_yolo, write_yolo_yaml
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.plugin.engine.budget import PROGRESS, BudgetHook, runner_on_budget
 from o2dnet_mmrotate.rasters.images import write_image
-from o2dnet_mmrotate.rasters.raster import Imagery, read_image
-from o2dnet_mmrotate.runtime.settings import ModelSettings, Sizing
+from o2dnet_mmrotate.rasters.raster import RasterPreprocessing, read_image
+from o2dnet_mmrotate.runtime.settings import ModelSettings, ResizeRule
 from o2dnet_mmrotate.sampling.images import are_horizontal
 from o2dnet_mmrotate.sampling.training_set import TrainingSet
 from o2dnet_mmrotate.scenes.tiling import tile_grid
@@ -56,13 +56,15 @@ def _train_peer(entrant: Entrant, data: Path, seconds: float, out: Path) -> None
     reuse_freed_memory()
     out.mkdir(parents=True, exist_ok=True)
     labelled = TrainingSet.of([read_labelled_set(data, splits=["train"])], val_share=0)
-    settings = ModelSettings(labelled.classes, {}, Imagery(), 1024, 200, Sizing())
+    settings = ModelSettings(labelled.classes, {}, RasterPreprocessing(), 1024, 200, ResizeRule())
     if entrant.makers_recipe:
         _save_yolo(_train_in_ultralytics(data, seconds, out), out)
     else:
         runner = train_for(config_of(entrant, data, labelled), seconds, out)
         plan = runner.train_dataloader.dataset.mosaic.plan
-        settings = replace(settings, imagery=Imagery(scale=plan.scale), levels=plan.levels)
+        settings = replace(
+            settings, imagery=RasterPreprocessing(scale=plan.scale), levels=plan.levels
+        )
         if entrant.network == "yolo":
             _save_yolo(runner.model.network, out)
         else:

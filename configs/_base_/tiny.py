@@ -17,7 +17,7 @@ model = dict(
         line_channels=64,
         line_kernel=1,
         foot_share=0.7,
-        decoder=dict(threshold=0.15),
+        decoder=dict(threshold=0.2),
         refiner=dict(read_channels=12, along=(-1.3, -0.7, 0, 0.7, 1.3), across=(-1.2, 0, 1.2)),
     ),
 )

@@ -7,20 +7,20 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..core.files import write_text
-from ..rasters.raster import Imagery
+from ..rasters.raster import RasterPreprocessing
 from .syntax.documents import expecting, read_json
 
 NAME = "imagery.json"
 
 
-def write_imagery(folder: Path, imagery: Imagery) -> None:
+def write_imagery(folder: Path, imagery: RasterPreprocessing) -> None:
     """Save how the tiles in ``folder`` were made."""
     write_text(folder / NAME, json.dumps(asdict(imagery)))
 
 
-def read_imagery(folder: Path) -> Imagery:
+def read_imagery(folder: Path) -> RasterPreprocessing:
     """Read how the tiles in ``folder`` were made; the defaults if it does not say."""
     if not (folder / NAME).is_file():
-        return Imagery()
+        return RasterPreprocessing()
     with expecting("a description of tiles", folder / NAME):
-        return Imagery(**read_json(folder / NAME))
+        return RasterPreprocessing(**read_json(folder / NAME))

@@ -17,7 +17,7 @@ from ..core.errors import InputError
 from .georeference import Georeference
 from .headers import Header
 from .projections import crs_of
-from .raster import Imagery, Raster, pooled_sample
+from .raster import Raster, RasterPreprocessing, pooled_sample
 from .sources import MAX_RASTER_PIXELS, Patch, Source, Window, check_size
 from .stretch import Stretch, own_stretch
 
@@ -58,7 +58,7 @@ class Mosaic(Source):
 
     georeference: Georeference
 
-    def __init__(self, headers: Sequence[Header], imagery: Imagery) -> None:
+    def __init__(self, headers: Sequence[Header], imagery: RasterPreprocessing) -> None:
         self.name = f"the mosaic of {headers[0].path} and {len(headers) - 1:,} more"
         self.imagery, self.dtype, self.colour_bands = imagery, np.dtype(np.uint8), (1, 2, 3)
         self.band_count = max((3, *(imagery.bands or ())))  # the members choose the bands

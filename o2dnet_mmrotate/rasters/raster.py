@@ -27,7 +27,7 @@ Renderer = Callable[[Patch], Pixels]
 
 
 @dataclass(frozen=True)
-class Imagery:
+class RasterPreprocessing:
     """How rasters are shown to a model. Training fixes it, and the model remembers it."""
 
     bands: Sequence[int] | None = None  # 1 to 3 of them, counted from 1; by default the colours
@@ -39,9 +39,9 @@ class Imagery:
 class Raster:
     """A file, array or PIL image to read by window, in a ``with`` block. No data is black."""
 
-    def __init__(self, image: AnyImage, imagery: Imagery | None = None) -> None:
+    def __init__(self, image: AnyImage, imagery: RasterPreprocessing | None = None) -> None:
         self.source = source = open_source(image)
-        self.imagery = imagery or Imagery()
+        self.imagery = imagery or RasterPreprocessing()
         self.size_wh, self.georeference = source.size_wh, source.georeference
         self.bands = tuple(self.imagery.bands or source.colour_bands)
         if not 1 <= min(self.bands) <= max(self.bands) <= source.band_count or len(self.bands) > 3:
@@ -107,6 +107,8 @@ class Raster:
         left, top, width, height = (np.concatenate([low, high - low]).astype(int) * step).tolist()
         if (pixels := self._averaged(Window(left, top, width, height, step), render)) is None:
             return None
+        if abs(scale * step - 1) < 1e-4 and pixels.shape[1::-1] == size_wh and not start.any():
+            return pixels
         zoom = scale * step  # OpenCV puts a pixel's centre on whole numbers, hence the halves
         matrix = np.column_stack([zoom * np.eye(2), (low + 0.5) * zoom - start - 0.5])
         return np.asarray(cv2.warpAffine(pixels, matrix, size_wh, borderMode=cv2.BORDER_REPLICATE))
@@ -149,7 +151,9 @@ class Raster:
         return pixels
 
 
-def pooled_sample(paths: Sequence[Path], imagery: Imagery) -> tuple[Sample, Source] | None:
+def pooled_sample(
+    paths: Sequence[Path], imagery: RasterPreprocessing
+) -> tuple[Sample, Source] | None:
     """Sample some of these rasters as one, and give one of their sources. None if all are 8-bit."""
     samples, chosen = [], paths[:: math.ceil(len(paths) / FITTED_IMAGES)]
     for path in chosen:
@@ -160,7 +164,7 @@ def pooled_sample(paths: Sequence[Path], imagery: Imagery) -> tuple[Sample, Sour
     return (Sample.pooled(samples, of_all=len(chosen) == len(paths)), source) if samples else None
 
 
-def fit_limits(paths: Sequence[Path], imagery: Imagery) -> Imagery:
+def fit_limits(paths: Sequence[Path], imagery: RasterPreprocessing) -> RasterPreprocessing:
     """Fit one scaling to 8 bits for a whole data set, from some of its images."""
     pooled = pooled_sample(paths, imagery)
     return replace(imagery, limits=linear_limits(*pooled).tolist()) if pooled else imagery

@@ -17,16 +17,16 @@ from ..core.objects import Detections, Labels
 from ..core.quads import is_horizontal
 from ..scenes.pyramid import join_levels
 from ..scoring.dota import best_overlap
-from .settings import Sizing
+from .settings import ResizeRule
 
-DOTA_SIZING = Sizing(scale=511 / 800)
+DOTA_RESIZE = ResizeRule(scale=511 / 800)
 
 
 @dataclass(frozen=True)
 class Encoding:
     """The settings that decide it. The defaults are those of ``o2dnet_hg104_dota.py``."""
 
-    sizing: Sizing = DOTA_SIZING
+    sizing: ResizeRule = DOTA_RESIZE
     stride: int = 4
     radius: float = 16.0
     stretch: float = 0.0

@@ -12,7 +12,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.levels import Levels
 from ..core.objects import Detections
-from ..rasters.raster import Imagery
+from ..rasters.raster import RasterPreprocessing
 from ..scenes.tiling import MAX_SCALE
 
 FORMAT_VERSION = 2
@@ -20,7 +20,7 @@ SETTINGS_KEY = "o2dnet"  # in a checkpoint's ``meta``, and in an ONNX file's met
 
 
 @dataclass(frozen=True)
-class Sizing:
+class ResizeRule:
     """How an image is resized for the network."""
 
     scale: float = 1.0
@@ -36,10 +36,10 @@ class Sizing:
 class ModelSettings:
     classes: tuple[str, ...]
     network: dict[str, Any]  # the config's ``model``
-    imagery: Imagery  # from a raster to a scene like those that were trained on
+    imagery: RasterPreprocessing  # from a raster to a scene like those that were trained on
     tile_size: int | None  # in that scene's pixels; None takes it whole
     overlap: int
-    sizing: Sizing  # from a tile to the network's input
+    sizing: ResizeRule  # from a tile to the network's input
     min_score: float = 0.3  # o2dnet train puts the best on validation here
     offset: tuple[float, float] = (0.0, 0.0)  # added to boxes, in a tile's pixels, to match labels
     levels: Levels = field(default_factory=Levels)  # of the image pyramid
@@ -88,8 +88,8 @@ class ModelSettings:
             fields = {key: value for key, value in plain.items() if key != "format_version"}
             fields.update(
                 classes=tuple(plain["classes"]),
-                imagery=Imagery(**plain["imagery"]),
-                sizing=Sizing(**plain["sizing"]),
+                imagery=RasterPreprocessing(**plain["imagery"]),
+                sizing=ResizeRule(**plain["sizing"]),
                 offset=tuple(plain["offset"]),
                 levels=Levels(**plain.get("levels", {})),  # format 1 has one
                 class_min_scores=tuple(plain.get("class_min_scores", ())),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import FloatArray, Pixels
-from ..rasters.raster import Imagery, Raster
+from ..rasters.raster import Raster, RasterPreprocessing
 from .images import LabelledImage
 
 BLOCK_SIDE, BLOCK_MARGIN = 3072, 512  # in a block's own pixels; no crop reaches past the margin
@@ -36,7 +36,7 @@ def block_at(image: int, step: int, size_wh: tuple[int, int], point: FloatArray)
 class BlockCache:
     """Keeps the blocks that were used last, up to ``megabytes``."""
 
-    def __init__(self, images: Sequence[LabelledImage], imagery: Imagery) -> None:
+    def __init__(self, images: Sequence[LabelledImage], imagery: RasterPreprocessing) -> None:
         self.images, self.imagery = images, imagery
         self.megabytes, self.bytes = 1500.0, 0
         self.blocks: OrderedDict[Block, tuple[Pixels, FloatArray]] = OrderedDict()

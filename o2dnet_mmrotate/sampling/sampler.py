@@ -13,7 +13,7 @@ from ..core.levels import BLEND, extent
 from ..core.objects import IGNORED, Labels
 from ..core.quads import corners_to_hboxes
 from ..core.windows import labels_in_window
-from ..rasters.raster import Imagery, Raster
+from ..rasters.raster import Raster, RasterPreprocessing
 from .cache import BLOCK_SIDE, Block, BlockCache, block_at
 from .images import LabelledImage
 from .plan import Plan
@@ -59,7 +59,7 @@ class Pick:
     block: Block
 
 
-def ground_scale(image: LabelledImage, imagery: Imagery) -> float:
+def ground_scale(image: LabelledImage, imagery: RasterPreprocessing) -> float:
     """The factor that brings an image to the ground resolution of the whole set."""
     if not (image.georeference and imagery.ground_resolution):
         return 1.0
@@ -68,7 +68,7 @@ def ground_scale(image: LabelledImage, imagery: Imagery) -> float:
 
 
 def learned_objects(
-    images: Sequence[LabelledImage], objects: Sequence[Objects], imagery: Imagery
+    images: Sequence[LabelledImage], objects: Sequence[Objects], imagery: RasterPreprocessing
 ) -> Labels:
     """Every target of the set, at the set's ground resolution."""
     parts = [
@@ -89,7 +89,7 @@ class Sampler:
         self,
         images: Sequence[LabelledImage],
         objects: Sequence[Objects],
-        imagery: Imagery,
+        imagery: RasterPreprocessing,
         plan: Plan,
         *,
         object_share: float,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..formats.records import LabelledSet
-from ..rasters.raster import Imagery, fit_limits
+from ..rasters.raster import RasterPreprocessing, fit_limits
 from .holdout import split_for_validation
 from .images import LabelledImage, joined_classes, labelled_images
 
@@ -32,9 +32,9 @@ class TrainingSet:
         split = split_for_validation(train, given, val_share)
         return cls(classes, split.train, split.val, split.notes)
 
-    def fitted_imagery(self, bands: Sequence[int] | None) -> Imagery:
+    def fitted_imagery(self, bands: Sequence[int] | None) -> RasterPreprocessing:
         """One scaling to 8 bits, and the median ground resolution, for the training images."""
-        imagery = fit_limits([image.path for image in self.train], Imagery(bands))
+        imagery = fit_limits([image.path for image in self.train], RasterPreprocessing(bands))
         placed = [image.georeference for image in self.train if image.georeference]
         if not placed:
             return imagery

@@ -44,7 +44,8 @@ class Pieces:
 
 def stitch(tiles: Sequence[Tile], detections: Sequence[Detections]) -> Detections:
     """``detections[i]`` is in the pixels of ``tiles[i]``. The result is best first."""
-    found = Detections.concatenate([tile.to_scene(part) for tile, part in zip(tiles, detections)])
+    parts = [tile.to_scene(part) for tile, part in zip(tiles, detections) if len(part)]
+    found = Detections.concatenate(parts or detections[:1])
     if len(tiles) > 1 and len(found):
         owners = np.repeat(np.arange(len(tiles)), [len(part) for part in detections])
         scales = np.array([tile.scale for tile in tiles])

@@ -57,7 +57,7 @@ def save_tiled_scenes(path: Path, scenes: Mapping[str, TiledScene]) -> None:
         "scenes": {
             name: {
                 "origin": scene.origin,
-                "tiles": [astuple(tile) for tile in scene.tiles],
+                "tiles": [[*vars(tile).values()] for tile in scene.tiles],
                 "levels": astuple(scene.levels),
                 "tile_levels": scene.tile_levels,
                 "finest_scale": scene.finest_scale,

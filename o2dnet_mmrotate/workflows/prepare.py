@@ -24,7 +24,7 @@ from ..formats.records import SPLITS, LabelledSet, Sample
 from ..formats.syntax.documents import read_json
 from ..rasters.headers import Header
 from ..rasters.images import write_image
-from ..rasters.raster import Imagery, Raster, fit_limits, read_image
+from ..rasters.raster import Raster, RasterPreprocessing, fit_limits, read_image
 from ..scenes.tiling import Tile, check_tiling, tile_grid
 from .progress import progress
 
@@ -113,7 +113,7 @@ def prepare(data: LabelledSet, out: Path, tiling: Tiling, workers: int | None = 
             _refuse_another_set(folder, jobs, records, tiling, imagery)
         else:
             fitted = [job.image for job in jobs if job.split == jobs[0].split]
-            imagery = fit_limits(fitted, Imagery(tiling.bands))
+            imagery = fit_limits(fitted, RasterPreprocessing(tiling.bands))
         (out / UNFINISHED).touch()
         with folder.staging() as stage:
             write_class_list(stage.path, data.classes)
@@ -146,7 +146,7 @@ def _refuse_another_set(
     jobs: list[Job],
     records: dict[Path, dict],
     tiling: Tiling,
-    imagery: Imagery,
+    imagery: RasterPreprocessing,
 ) -> None:
     """Go on only if each scene in the folder is in the data set, or its image has been deleted."""
     images = {job.record: folder.identify(job.image) for job in jobs}
@@ -166,7 +166,7 @@ def _refuse_another_set(
         )
 
 
-def _is_same_scene(job: Job, record: dict, tiling: Tiling, imagery: Imagery) -> bool:
+def _is_same_scene(job: Job, record: dict, tiling: Tiling, imagery: RasterPreprocessing) -> bool:
     """Whether tiles recorded under the job's name, but not from its path, are of its scene."""
     if record.get("labels", job.labels_digest) != job.labels_digest:
         return False
@@ -189,7 +189,9 @@ def _is_finished(job: Job, record: dict | None) -> bool:
     return all((job.folder.path / file).exists() for file in record["files"])
 
 
-def _cut_all(jobs: list[Job], tiling: Tiling, imagery: Imagery, workers: int | None) -> list[str]:
+def _cut_all(
+    jobs: list[Job], tiling: Tiling, imagery: RasterPreprocessing, workers: int | None
+) -> list[str]:
     jobs = sorted(jobs, key=lambda job: -job.image.stat().st_size)  # the workers then end together
     pool = ThreadPoolExecutor(workers or min(os.cpu_count() or 1, MAX_DEFAULT_WORKERS))
     try:
@@ -199,7 +201,7 @@ def _cut_all(jobs: list[Job], tiling: Tiling, imagery: Imagery, workers: int | N
         pool.shutdown(cancel_futures=True)
 
 
-def _cut(job: Job, tiling: Tiling, imagery: Imagery) -> list[str]:
+def _cut(job: Job, tiling: Tiling, imagery: RasterPreprocessing) -> list[str]:
     """Cut one scene in place of its earlier tiles. Gives the conflicts with files that stay."""
     folder, fingerprint = job.folder, job.fingerprint
     earlier = read_json(job.record) if job.record.exists() else {"image": None, "files": []}
@@ -242,7 +244,7 @@ def _tiles(job: Job, raster: Raster, tiling: Tiling) -> dict[str, Tile]:
     }
 
 
-def _write_scene(job: Job, out: Path, tiling: Tiling, imagery: Imagery) -> None:
+def _write_scene(job: Job, out: Path, tiling: Tiling, imagery: RasterPreprocessing) -> None:
     labels = job.sample.labels
     with Raster(job.image, imagery) as raster:
         for name, tile in _tiles(job, raster, tiling).items():

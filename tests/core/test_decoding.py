@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from o2dnet_mmrotate.core.decoding import Votes, decode_peaks, decode_plain, decode_uphill
 from o2dnet_mmrotate.core.middle_lines import MiddleLines
 from o2dnet_mmrotate.runtime.ceiling import Encoding, recovered
-from o2dnet_mmrotate.runtime.settings import Sizing
+from o2dnet_mmrotate.runtime.settings import ResizeRule
 from o2dnet_mmrotate.workflows.synthetic import generate_scene
 
 WIDE = [[4, 0], [-4, 0], [0, -2], [0, 2]]
@@ -64,11 +64,11 @@ def test_no_cells_give_no_objects(decode):
 @given(st.integers(0, 2**31), st.sampled_from([4, 8]), st.sampled_from([0.0, 0.3]))
 def test_generated_scenes_come_back_from_perfect_maps(seed, stride, stretch):
     _, labels = generate_scene(np.random.default_rng(seed))
-    encoding = Encoding(Sizing(), stride=stride, stretch=stretch)
+    encoding = Encoding(ResizeRule(), stride=stride, stretch=stretch)
     assert recovered(labels, (256, 256), encoding) == (len(labels), len(labels))
 
 
-SMALL = Encoding(Sizing(), stride=8, stretch=0.3, nearest_wins=True, hulls=True)
+SMALL = Encoding(ResizeRule(), stride=8, stretch=0.3, nearest_wins=True, hulls=True)
 OVERLAPPING = {
     "ships that cross": [(100, 100, 120, 20, 30), (100, 100, 100, 18, 110)],
     "equal ships that cross": [(100, 100, 120, 20, 45), (100, 100, 120, 20, 135)],

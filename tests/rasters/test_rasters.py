@@ -8,7 +8,7 @@ from PIL import Image
 from o2dnet_mmrotate.core.errors import InputError
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.rasters.images import write_image
-from o2dnet_mmrotate.rasters.raster import Imagery, Raster, read_image
+from o2dnet_mmrotate.rasters.raster import Raster, RasterPreprocessing, read_image
 
 NOISE = np.random.default_rng(0).integers(1, 256, (90, 120, 3), dtype=np.uint8)
 
@@ -49,11 +49,11 @@ def test_alpha_is_a_mask(tmp_path, suffix):
 
 def test_chosen_bands_are_scaled_by_the_stored_limits(tmp_path):
     values = np.tile(np.array([0, 1000, 1500, 9000, 3000], np.uint16), (8, 8, 1))
-    imagery = Imagery(bands=(5, 3, 2), limits=[[1000, 3000]] * 3)
+    imagery = RasterPreprocessing(bands=(5, 3, 2), limits=[[1000, 3000]] * 3)
     with Raster(write_geotiff(tmp_path / "a.tif", values), imagery) as raster:
         assert raster.whole()[0, 0].tolist() == [255, 64, 0]
     with pytest.raises(InputError, match="has bands 1 to 5, so it cannot give 6"):
-        Raster(tmp_path / "a.tif", Imagery(bands=(6,)))
+        Raster(tmp_path / "a.tif", RasterPreprocessing(bands=(6,)))
 
 
 def test_without_stored_limits_one_scaling_holds_across_windows(tmp_path):

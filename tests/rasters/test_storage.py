@@ -8,7 +8,7 @@ from imagery import radar, write_raster
 from PIL import ExifTags, Image, ImageOps
 
 from o2dnet_mmrotate.rasters import survey
-from o2dnet_mmrotate.rasters.raster import Imagery, Raster, fit_limits, read_image
+from o2dnet_mmrotate.rasters.raster import Raster, RasterPreprocessing, fit_limits, read_image
 
 GREY = radar((160, 120), (50, 40), (110, 80))
 COLOUR = np.dstack([GREY, GREY[::-1], GREY[:, ::-1] // 2])
@@ -106,7 +106,7 @@ def test_a_hulls_glints_do_not_darken_the_rest_of_it():
 
 def test_fitted_limits_are_in_the_values_as_stored(tmp_path):
     values = (20 * np.log10(amplitudes((99, 99)) / 600)).astype(np.float32)
-    imagery = fit_limits([write_raster(tmp_path / "a.tif", values)], Imagery())
+    imagery = fit_limits([write_raster(tmp_path / "a.tif", values)], RasterPreprocessing())
     black, white = imagery.limits[0]
     assert -30 < black < -25 and white == values.max()
     assert Raster(np.full((2, 2), 0.75 * black + 0.25 * white), imagery).whole()[0, 0, 0] == 64

@@ -8,7 +8,7 @@ from PIL import Image
 
 from o2dnet_mmrotate.core.levels import Levels, extent
 from o2dnet_mmrotate.core.objects import Labels
-from o2dnet_mmrotate.rasters.raster import Imagery
+from o2dnet_mmrotate.rasters.raster import RasterPreprocessing
 from o2dnet_mmrotate.sampling import cache, sampler
 from o2dnet_mmrotate.sampling.images import LabelledImage
 from o2dnet_mmrotate.sampling.mosaic import Augmentation, make_mosaic
@@ -30,8 +30,8 @@ def image_of(path, labels, size=400, **more):
 def sampler_of(images, object_share=0.8, **given):
     np.random.seed(0)
     objects = [sampler.Objects.of(image) for image in images]
-    plan = make_plan(sampler.learned_objects(images, objects, Imagery()), 8, **given)
-    return sampler.Sampler(images, objects, Imagery(), plan, object_share=object_share)
+    plan = make_plan(sampler.learned_objects(images, objects, RasterPreprocessing()), 8, **given)
+    return sampler.Sampler(images, objects, RasterPreprocessing(), plan, object_share=object_share)
 
 
 def sized(*kinds):

@@ -17,7 +17,7 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 from o2dnet_mmrotate.rasters import mosaic
 from o2dnet_mmrotate.rasters.headers import Header
-from o2dnet_mmrotate.rasters.raster import Imagery, Raster
+from o2dnet_mmrotate.rasters.raster import Raster, RasterPreprocessing
 
 CRS, GRID = "EPSG:32631", Affine(10, 0, 500_000, 0, -10, 6_000_000)
 SHIPS = np.array([(80, 60), (200, 150), (320, 70), (200, 250), (90, 150)])  # 3 on the parts' edges
@@ -146,7 +146,7 @@ def test_a_mosaic_shows_the_pixels_of_the_uncut_scene_with_few_files_open(tmp_pa
         scene * (np.arange(400) < 90)[:, None].astype(np.uint16),
     )
     headers = [Header.read(path) for path in (collared, *write_quarters(tmp_path, scene))]
-    imagery = Imagery(bands=(4, 3, 2))
+    imagery = RasterPreprocessing(bands=(4, 3, 2))
     with Raster(mosaic.Mosaic(headers, imagery), imagery) as raster:
         assert (raster.whole() == scene[..., :0:-1] // 9).all()
         assert len(raster.source._open) == 2

@@ -21,7 +21,7 @@ from o2dnet_mmrotate.core.overlap import paired_iou
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.plugin.engine.checkpoints import open_checkpoint, save_model
 from o2dnet_mmrotate.rasters.images import rescaled, write_image
-from o2dnet_mmrotate.rasters.raster import Imagery, Raster
+from o2dnet_mmrotate.rasters.raster import Raster, RasterPreprocessing
 from o2dnet_mmrotate.scoring.dota import score_dota
 from o2dnet_mmrotate.workflows.synthetic import CLASSES, generate_scene
 
@@ -69,7 +69,9 @@ def test_small_tiles_give_what_one_pass_gives(demo, detector, tmp_path):
 
 
 def test_a_finer_raster_is_rescaled_to_the_models_ground_resolution(demo, tmp_path):
-    model = changed_model(demo, tmp_path / "a.pth", imagery=Imagery(ground_resolution=1.5))
+    model = changed_model(
+        demo, tmp_path / "a.pth", imagery=RasterPreprocessing(ground_resolution=1.5)
+    )
     found = Detector.load(model).detect(write_geotiff(tmp_path / "a.tif", rescaled(PIXELS, 3)))
     assert mean_ap(found.with_corners(found.corners / 3)) > 0.85
 

@@ -19,7 +19,7 @@ from ...formats.classes import dota_classes
 from ...formats.imagery_file import read_imagery
 from ...formats.reading import read_labelled_set
 from ...formats.records import SPLITS, LabelledSet
-from ...rasters.raster import Imagery
+from ...rasters.raster import RasterPreprocessing
 from ...sampling.images import LabelledImage, are_horizontal, joined_classes, labelled_images
 from ...sampling.training_set import TrainingSet
 from ...scenes.tiling import scene_of
@@ -71,7 +71,7 @@ class OrientedDataset(BaseDataset):
         self.roots = [*map(Path, [data_root] if isinstance(data_root, (str, Path)) else data_root)]
         self.split, self.val_share, self.label_folder = split, val_share, label_folder
         self.only, self.check_val = [only] if isinstance(only, str) else only, check_val
-        self.imagery, self.training_set = Imagery(**imagery or {}), training_set
+        self.imagery, self.training_set = RasterPreprocessing(**imagery or {}), training_set
         self.ignored = (IGNORED,) if train_on_difficult else (IGNORED, DIFFICULT)
         self.repeat_crowded = repeat_crowded
         self.cut_scenes: set[str] = set()
@@ -96,7 +96,9 @@ class OrientedDataset(BaseDataset):
             raise InputError(f"{self.data_root}: has no {what} for the {self.split} split")
         # Prepared tiles are already 8-bit RGB; the model must remember how they were made so.
         prepared = read_imagery(self.roots[0])
-        self._metainfo["imagery"] = asdict(self.imagery if prepared == Imagery() else prepared)
+        self._metainfo["imagery"] = asdict(
+            self.imagery if prepared == RasterPreprocessing() else prepared
+        )
         self._metainfo["horizontal"] = are_horizontal(images)
         if mosaic := self.mosaic:
             self.pipeline.transforms = mosaic.without_loaders(self.pipeline.transforms)

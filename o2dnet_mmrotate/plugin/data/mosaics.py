@@ -15,7 +15,7 @@ from torch.utils.data import get_worker_info
 
 from ...core.errors import InputError
 from ...core.objects import Labels
-from ...rasters.raster import Imagery
+from ...rasters.raster import RasterPreprocessing
 from ...sampling.images import LabelledImage
 from ...sampling.mosaic import Augmentation, make_mosaic
 from ...sampling.plan import Plan, make_plan
@@ -89,7 +89,7 @@ class ObjectMosaic(BaseTransform):
         return make_plan(objects, self.stride, scale=self.scale, factors=self.factors)
 
     def draw_from(
-        self, images: Sequence[LabelledImage], imagery: Imagery, ignored: Sequence[int]
+        self, images: Sequence[LabelledImage], imagery: RasterPreprocessing, ignored: Sequence[int]
     ) -> None:
         """Plan the levels for these images, and take every crop from them."""
         objects = [Objects.of(image, ignored) for image in images]

@@ -23,8 +23,8 @@ from ...core.objects import Labels
 from ...formats.records import LabelledSet
 from ...runtime.ceiling import Encoding
 from ...runtime.maps import Maps
-from ...runtime.settings import Sizing
-from .settings_hook import sizing_of
+from ...runtime.settings import ResizeRule
+from .settings_hook import resize_rule_of
 
 
 class ProgressHook(Hook):
@@ -57,14 +57,14 @@ class Targets:
                 self.head = MODELS.build(config.model).bbox_head
                 steps = config.get("train_dataloader", {}).get("dataset", {}).get("pipeline", [])
                 mosaics = [TRANSFORMS.build(step) for step in steps if step.type == "ObjectMosaic"]
-            self.sizing, self.levels = sizing_of(config), Levels()
+            self.sizing, self.levels = resize_rule_of(config), Levels()
         except Exception as error:  # a config is a program, and may raise anything
             raise InputError(f"{path}: not a working O²-DNet config: {error}") from None
         self.hulls = any(mosaic.augmentation.turns for mosaic in mosaics)
         if mosaics and data:
             labels = Labels.concatenate([sample.labels or Labels() for sample in data.samples()])
             plan = mosaics[0].plan_for(labels)
-            self.sizing = Sizing(plan.scale) if self.sizing == Sizing() else self.sizing
+            self.sizing = ResizeRule(plan.scale) if self.sizing == ResizeRule() else self.sizing
             self.levels = plan.levels
 
     def encoding(self) -> Encoding:

@@ -17,7 +17,7 @@ from mmrotate.registry import DATASETS
 from ...core.errors import InputError
 from ...core.files import write_text
 from ...formats.classes import class_key
-from ...rasters.raster import Imagery
+from ...rasters.raster import RasterPreprocessing
 from ...runtime.settings import ModelSettings
 from ...sampling.plan import Plan
 from ...sampling.training_set import TrainingSet
@@ -109,7 +109,7 @@ class Run:
         self,
         start: Start,
         data: TrainingSet,
-        imagery: Imagery,
+        imagery: RasterPreprocessing,
         *,
         reading: dict[str, Any],
         mosaic: dict[str, Any],
@@ -152,7 +152,7 @@ class Run:
         """The scale and levels."""
         return self.dataset.mosaic.plan
 
-    def _earlier_scale(self, data: TrainingSet, imagery: Imagery) -> float | None:
+    def _earlier_scale(self, data: TrainingSet, imagery: RasterPreprocessing) -> float | None:
         """The scale at which the earlier model knows these classes, if it suits the labels."""
         if not self.earlier:
             return None

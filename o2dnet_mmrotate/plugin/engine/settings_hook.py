@@ -15,15 +15,15 @@ from mmrotate.registry import HOOKS
 
 from ...core.errors import InputError
 from ...core.levels import Levels
-from ...rasters.raster import Imagery
-from ...runtime.settings import SETTINGS_KEY, ModelSettings, Sizing
+from ...rasters.raster import RasterPreprocessing
+from ...runtime.settings import SETTINGS_KEY, ModelSettings, ResizeRule
 from ..data.mosaics import ObjectMosaic
 from ..models.detector import O2DNet
 from ..models.head import OFFSET_UNIT
 from .checkpoints import without_loading
 
 
-def sizing_of(config: Config) -> Sizing:
+def resize_rule_of(config: Config) -> ResizeRule:
     """From the test pipeline's ``Resize``, so that a model sees images as it did when scored."""
     dataset = (config.get("test_dataloader") or config.get("val_dataloader") or {}).get("dataset")
     while dataset and "pipeline" not in dataset:  # a wrapper
@@ -31,10 +31,10 @@ def sizing_of(config: Config) -> Sizing:
     for step in dataset["pipeline"] if dataset else config.get("test_pipeline", []):
         if str(step["type"]).rpartition(".")[2] == "Resize":
             if fit := step.get("scale"):
-                return Sizing(fit=(fit, fit) if isinstance(fit, int) else (fit[0], fit[1]))
+                return ResizeRule(fit=(fit, fit) if isinstance(fit, int) else (fit[0], fit[1]))
             factor = step["scale_factor"]
-            return Sizing(scale=factor if isinstance(factor, (int, float)) else factor[0])
-    return Sizing()
+            return ResizeRule(scale=factor if isinstance(factor, (int, float)) else factor[0])
+    return ResizeRule()
 
 
 def unwrapped(runner: Runner) -> Any:
@@ -84,7 +84,9 @@ class ModelSettingsHook(Hook):
         scale, levels = (mosaic.plan.scale, mosaic.plan.levels) if mosaic else (0, Levels())
         if isinstance(model, O2DNet):
             model.set_pyramid(scale, levels)
-        elif len(levels) > 1 or (scale not in (0, 1) and sizing_of(runner.cfg) == Sizing()):
+        elif len(levels) > 1 or (
+            scale not in (0, 1) and resize_rule_of(runner.cfg) == ResizeRule()
+        ):
             raise InputError(
                 "only O2DNet looks at an image at the mosaic's own scale and levels; use it, or "
                 "give ObjectMosaic levels=[1] and the scale of the test pipeline"
@@ -95,11 +97,15 @@ class ModelSettingsHook(Hook):
 
     def settings(self, runner: Runner) -> ModelSettings:
         """What prediction needs, as the run stands."""
-        dataset, sizing = runner.train_dataloader.dataset, sizing_of(runner.cfg)
-        imagery, levels, overlap = Imagery(**dataset.metainfo.get("imagery", {})), Levels(), 200
+        dataset, sizing = runner.train_dataloader.dataset, resize_rule_of(runner.cfg)
+        imagery, levels, overlap = (
+            RasterPreprocessing(**dataset.metainfo.get("imagery", {})),
+            Levels(),
+            200,
+        )
         if mosaic := mosaic_of(dataset):
             levels, overlap = mosaic.plan.levels, round(mosaic.plan.overlap / sizing.scale)
-            if sizing == Sizing():
+            if sizing == ResizeRule():
                 imagery = replace(imagery, scale=imagery.scale * mosaic.plan.scale)
         return ModelSettings(
             classes=tuple(dataset.metainfo["classes"]),

@@ -61,8 +61,7 @@ def _claim(out: Path, run: str) -> bool:
             f"{out}: holds an unfinished run with other data or options; "
             "repeat its command to finish it, or give another --out"
         )
-    for folder in (LOG,):
-        shutil.rmtree(out / folder, ignore_errors=True)
+    shutil.rmtree(out / LOG, ignore_errors=True)
     check_writable(out / MODEL)
     write_text(mark, run)
     return False

@@ -12,7 +12,7 @@ from ...core.objects import Detections, Labels
 from ...core.quads import corners_to_hboxes, hboxes_to_corners
 from ...detector import Detector
 from ...formats.discovery.folders import unique_names
-from ...rasters.raster import Imagery
+from ...rasters.raster import RasterPreprocessing
 from ...sampling.images import LabelledImage
 from ...sampling.plan import Plan
 from ...sampling.sampler import ground_scale
@@ -25,7 +25,7 @@ TILE_OVERHEAD = 1.4  # tiles overlap, in an image of several
 
 
 def seconds_for(
-    image: LabelledImage, imagery: Imagery, plan: Plan, seconds_a_pixel: float
+    image: LabelledImage, imagery: RasterPreprocessing, plan: Plan, seconds_a_pixel: float
 ) -> float:
     """About how long an image takes to validate on."""
     pixels = float(np.prod(image.window[2:] - image.window[:2]))
