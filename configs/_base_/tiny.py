@@ -8,9 +8,15 @@ model = dict(
         model_name="mobilenetv4_conv_small.e2400_r224_in1k",
         min_stride=8,
         frozen_stride=0,
-        without=["blocks.3", "blocks.4"],  # timm would run the coarser stages for nothing
+        max_stride=32,
+        without=["blocks.3.2", "blocks.3.3", "blocks.3.4", "blocks.3.5", "blocks.4"],
+        widths=[
+            ("conv_stem", 16),
+            *[(f"blocks.2.{block}.pw_exp", 128) for block in range(5)],
+            *[(f"blocks.{block}.pw_exp", 256) for block in ("2.5", "3.0", "3.1")],
+        ],
     ),
-    neck=dict(out_channels=48, extra_levels=2, extra_kernel=3, separable=False),
+    neck=dict(out_channels=48, extra_levels=1, extra_kernel=3, separable=False),
     # Little is done for each foreground cell, so that a crowded tile costs little more.
     bbox_head=dict(
         heatmap_channels=0,

@@ -16,7 +16,7 @@ finally:
     logging.disable(_disabled)
 
 from .data import dataset, mosaics, transforms  # noqa: E402
-from .engine import divergence, metrics, muon, precision, runner, schedule, settings_hook  # noqa: E402
+from .engine import divergence, metrics, muon, precision, processes, runner, schedule, settings_hook  # noqa: E402
 from .models import (  # noqa: E402
     assigners,
     decoders,
@@ -30,6 +30,6 @@ from .models import (  # noqa: E402
 
 __all__ = [
     "assigners", "dataset", "decoders", "detector", "divergence", "head", "intersection_loss",
-    "line_loss", "metrics", "mosaics", "muon", "neck", "precision", "runner", "schedule",
-    "settings_hook", "timm_backbone", "transforms",
+    "line_loss", "metrics", "mosaics", "muon", "neck", "precision", "processes", "runner",
+    "schedule", "settings_hook", "timm_backbone", "transforms",
 ]  # fmt: skip

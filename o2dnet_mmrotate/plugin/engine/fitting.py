@@ -24,6 +24,7 @@ from ...sampling.training_set import TrainingSet
 from ...shipped import checkpoint_path, config_path
 from .budget import PROGRESS, BudgetHook, runner_on_budget
 from .checkpoints import check_harmless, open_checkpoint, save_model, without_loading
+from .processes import usable_processes
 
 # A recipe, and changes to its model; or the config whose model to take.
 NETWORKS: dict[str, tuple[str, dict[str, Any] | str]] = {
@@ -135,6 +136,9 @@ class Run:
         pixels = loader.batch_size * 256**2
         if torch.cuda.is_available():
             pixels, loader.num_workers = GPU_PIXELS_A_STEP, 8
+        elif (processes := usable_processes()) > 1:
+            config.custom_hooks = [{"type": "CpuProcessesHook", "processes": processes}]
+            pixels //= 2
         loader.batch_size = max(2, round(pixels / plan.crop**2))
         # An image a little larger than a tile would cost four of them.
         side = plan.scale * max(max(image.size_wh) for image in data.train)

@@ -306,7 +306,8 @@ class MiddleLineHead(BaseDenseHead):
 
     def foreground(self, logits: Tensor) -> Tensor:
         """(P, 4): image, class, row and column of each cell where a branch passes the threshold."""
-        best, threshold = logits.amax(1), self.decoder.threshold
+        best = logits.amax(1) if self.num_branches > 1 else logits[:, 0]
+        threshold = self.decoder.threshold
         passes = best > math.log(threshold / (1 - threshold))
         if self.foot_share:
             heat = best.float().sigmoid()

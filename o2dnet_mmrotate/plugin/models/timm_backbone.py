@@ -13,6 +13,7 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 
 from ...core.errors import InputError
+from .pruning import narrow
 
 
 @MODELS.register_module()
@@ -26,6 +27,7 @@ class TimmBackbone(BaseModule):
         frozen_stride: Do not train the layers up to the level of this stride.
         any_size: For a transformer such as Swin, which otherwise takes one input size.
         without: Modules to leave out, by timm's names, such as ``blocks.4``.
+        widths: Pairs of a convolution's name and how many of its channels to keep.
     """
 
     def __init__(
@@ -38,11 +40,13 @@ class TimmBackbone(BaseModule):
         frozen_stride: int = 0,
         any_size: bool = False,
         without: Sequence[str] = (),
+        widths: Sequence[tuple[str, int]] = (),
     ) -> None:
         super().__init__()
         if not timm.is_model(model_name):
             raise ValueError(f"timm has no model named {model_name!r}; see timm.list_models()")
         self.model_name, self.pretrained, self.without = model_name, pretrained, without
+        self.widths = widths
         self.options: dict = {"strict_img_size": False} if any_size else {}
         levels: Any = timm.create_model(model_name, features_only=True).feature_info
         self.levels = [
@@ -80,6 +84,8 @@ class TimmBackbone(BaseModule):
             parent, _, child = name.rpartition(".")
             setattr(trunk.get_submodule(parent), child, nn.Identity())
         _separate_activations(trunk)
+        for name, channels in self.widths:
+            narrow(trunk, name, channels)
         return trunk
 
     def init_weights(self) -> None:
