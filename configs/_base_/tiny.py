@@ -10,11 +10,7 @@ model = dict(
         frozen_stride=0,
         max_stride=32,
         without=["blocks.3.2", "blocks.3.3", "blocks.3.4", "blocks.3.5", "blocks.4"],
-        widths=[
-            ("conv_stem", 16),
-            *[(f"blocks.2.{block}.pw_exp", 128) for block in range(5)],
-            *[(f"blocks.{block}.pw_exp", 256) for block in ("2.5", "3.0", "3.1")],
-        ],
+        widths=[("conv_stem", 16)],
     ),
     neck=dict(out_channels=48, extra_levels=1, extra_kernel=3, separable=False),
     # Little is done for each foreground cell, so that a crowded tile costs little more.

@@ -17,6 +17,7 @@ class TopDownNeck(BaseModule):
 
     Args:
         in_channels: Of each level, finest first; ``O2DNet`` fills it in.
+        out_channels: One width, or one for each level from the finest on; the last repeats.
         separable: Mix with depthwise separable convolutions, which cost far less.
         extra_levels: Add this many coarser levels, which see further for little cost.
         extra_kernel: The side of the strided convolution that makes each of those.
@@ -26,7 +27,7 @@ class TopDownNeck(BaseModule):
         self,
         *,
         in_channels: Sequence[int],
-        out_channels: int = 128,
+        out_channels: int | Sequence[int] = 128,
         separable: bool = False,
         extra_levels: int = 0,
         extra_kernel: int = 5,
@@ -35,17 +36,26 @@ class TopDownNeck(BaseModule):
         super().__init__()
         norm_cfg = norm_cfg or {"type": "BN"}
         mixer = DepthwiseSeparableConvModule if separable else ConvModule
+        count = len(in_channels) + extra_levels
+        widths = [out_channels] * count if isinstance(out_channels, int) else list(out_channels)
+        widths = (widths + widths[-1:] * count)[:count]
         self.laterals = nn.ModuleList(
-            ConvModule(channels, out_channels, 1, norm_cfg=norm_cfg, act_cfg=None)
-            for channels in in_channels
+            ConvModule(channels, width, 1, norm_cfg=norm_cfg, act_cfg=None)
+            for channels, width in zip(in_channels, widths)
         )
         self.coarsers = nn.ModuleList(
-            mixer(out_channels, out_channels, extra_kernel, 2, extra_kernel // 2, norm_cfg=norm_cfg)
-            for _ in range(extra_levels)
+            mixer(
+                *widths[level - 1 : level + 1],
+                extra_kernel,
+                2,
+                extra_kernel // 2,
+                norm_cfg=norm_cfg,
+            )
+            for level in range(len(in_channels), count)
         )
         self.mixers = nn.ModuleList(
-            mixer(out_channels, out_channels, 3, padding=1, norm_cfg=norm_cfg)
-            for _ in range(len(in_channels) + extra_levels)
+            mixer(width, finer, 3, padding=1, norm_cfg=norm_cfg)
+            for width, finer in zip(widths, widths[:1] + widths)
         )
 
     def forward(self, levels: Sequence[Tensor]) -> tuple[Tensor]:

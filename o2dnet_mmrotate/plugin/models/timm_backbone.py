@@ -85,7 +85,7 @@ class TimmBackbone(BaseModule):
             setattr(trunk.get_submodule(parent), child, nn.Identity())
         _separate_activations(trunk)
         for name, channels in self.widths:
-            narrow(trunk, name, channels)
+            narrow(trunk, name, channels, refit=pretrained)
         return trunk
 
     def init_weights(self) -> None:
