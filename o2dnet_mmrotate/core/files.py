@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from isal import isal_zlib
@@ -15,6 +17,8 @@ from .errors import InputError
 from .locking import occupied
 
 MAX_TEXT_BYTES = 2**30  # COCO's training labels, the largest in common use, are 0.5 GB
+RETRY_SECONDS = (0.02, 0.08, 0.3, 0.6)  # a virus scanner or an indexer lets go sooner
+IN_USE = "is open in another program, or is protected"
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
@@ -49,6 +53,26 @@ def checksum(path: Path) -> str:
         return f"{file.tell()}-{crc:08x}"
 
 
+def move(source: Path, target: Path) -> None:
+    """Put ``source`` in the place of ``target``. If that fails, both stay as they were."""
+    _once_free(target, lambda: os.replace(source, target))
+
+
+def delete(path: Path) -> None:
+    """Delete a file, if it is there."""
+    _once_free(path, lambda: path.unlink(missing_ok=True))
+
+
+def _once_free(path: Path, change: Callable[[], None]) -> None:
+    """Windows refuses to replace or delete a file that any program has open."""
+    for seconds in (0, *RETRY_SECONDS):
+        if seconds:
+            time.sleep(seconds)
+        with suppress(PermissionError):
+            return change()
+    raise PermissionError(errno.EACCES, f"{IN_USE}; close it and run again", str(path))
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden name to write to, which becomes ``path`` only if the block succeeds."""
@@ -56,7 +80,7 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name[:100]}.{os.getpid()}.partial")
     try:
         yield partial
-        partial.replace(path)
+        move(partial, path)
     except OSError as error:
         if error.filename in (None, str(partial)):
             error.filename = str(path)
@@ -88,7 +112,9 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             is_ours = True
             partial.mkdir()
             yield partial
-            partial.replace(target)
+            if target.exists():  # Windows replaces no folder, even an empty one
+                _once_free(path, target.rmdir)
+            move(partial, target)
     finally:
         if is_ours:
             shutil.rmtree(holder, ignore_errors=True)

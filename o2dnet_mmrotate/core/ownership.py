@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError
-from .files import check_writable, checksum, remove_partials, write_text
+from .files import IN_USE, check_writable, checksum, delete, move, remove_partials, write_text
 from .locking import LOCKS, occupied
 
 
@@ -102,7 +102,8 @@ class OutputFolder:
                 if why := self._publish(stage.path / file, file, inputs):
                     stage.conflicts.append(
                         f"{self.path / file}: {why}, so it was kept and the new one not written; "
-                        "move it away and run again, or give another --out"
+                        f"{'close it' if why == IN_USE else 'move it away'} and run again, "
+                        "or give another --out"
                     )
 
     def remove(self, file: str) -> None:
@@ -113,8 +114,8 @@ class OutputFolder:
         if path.is_file() and checksum(path) not in (self._claim(file) or Claim()).checksums:
             self.notes.append(f"{path}: was changed after {self.command} wrote it, so it was kept")
         else:
-            path.unlink(missing_ok=True)
-        (self._claims / file).unlink(missing_ok=True)
+            delete(path)
+        delete(self._claims / file)
 
     def adopt(self, file: str, *, unchanged: bool) -> None:
         """Claim a file that the command wrote before it kept claims, or not through a stage."""
@@ -146,7 +147,12 @@ class OutputFolder:
                 return None
         self._record(file, Claim([*present, new], sorted(inputs)))
         path.parent.mkdir(parents=True, exist_ok=True)
-        staged.replace(path)
+        try:
+            move(staged, path)
+        except PermissionError:
+            if not exists:
+                raise
+            return IN_USE
         return None
 
     def _why_not_ours(self, file: str, inputs: Collection[str]) -> str | None:
