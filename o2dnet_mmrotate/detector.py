@@ -61,14 +61,15 @@ class Detector:
             bands: Which bands to read, counted from 1, in place of those it was trained on.
         """
         path = model_path(model)
-        if path.suffix.lower() == ".onnx":
-            from .runtime.onnx_network import OnnxNetwork
+        if is_onnx(path):
+            from .runtime.opening import open_onnx
 
-            detector = cls(OnnxNetwork(path, device))
+            detector = cls(open_onnx(path, device))
         else:
+            from .plugin.engine.checkpoints import open_checkpoint
             from .plugin.engine.network import TorchNetwork
 
-            detector = cls(TorchNetwork(path, device))
+            detector = cls(TorchNetwork(*open_checkpoint(path), device))
         if bands:
             imagery = replace(detector.settings.imagery, bands=bands)
             detector.settings = replace(detector.settings, imagery=imagery)
@@ -153,6 +154,11 @@ class Detector:
         """One pass of the network, on pixels like those of its training pipeline."""
         scale = self.settings.sizing.factor((pixels.shape[1], pixels.shape[0]))
         return self.network(rescaled(pixels, scale), scale)
+
+
+def is_onnx(model: Path) -> bool:
+    """Whether a model's file is an exported one, and not a checkpoint."""
+    return model.suffix.lower() == ".onnx"
 
 
 def _preview(image: AnyImage, imagery: RasterPreprocessing, found: Detections) -> bytes:

@@ -13,10 +13,12 @@ from .options import (
     add_device,
     add_scales,
     fraction,
+    positive,
     tell,
 )
 from .result_commands import add_submission, report_submission, submission_of
 
+MODEL_HELP = "a checkpoint, an ONNX file or ships-sar"
 FORMATS = ("geojson", "gpkg", "csv", "dota", "task1", "yolo", "coco", "labelme", "picture")
 FORMAT_ALIASES = {"geopackage": "gpkg", "yolo-obb": "yolo", "png": "picture"}
 
@@ -24,9 +26,7 @@ FORMAT_ALIASES = {"geopackage": "gpkg", "yolo-obb": "yolo", "png": "picture"}
 def add_to(commands: Any) -> None:
     """Add ``detect``, ``export`` and ``submit``."""
     parser = add_command(commands, "detect", detect)
-    parser.add_argument(
-        "model", metavar="MODEL", type=Path, help="a checkpoint, an ONNX file or ships-sar"
-    )
+    parser.add_argument("model", metavar="MODEL", type=Path, help=MODEL_HELP)
     parser.add_argument("inputs", metavar="INPUT", type=Path, nargs="+", help="images and folders")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument(
@@ -50,12 +50,18 @@ def add_to(commands: Any) -> None:
     add_device(parser)
 
     parser = add_command(commands, "export", export)
-    parser.add_argument(
-        "model", metavar="MODEL", type=Path, help="a checkpoint, or ONNX for --int8"
-    )
+    parser.add_argument("model", metavar="MODEL", type=Path, help=MODEL_HELP)
     parser.add_argument("--out", required=True, type=Path, metavar="FILE.onnx")
-    parser.add_argument(
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument(
         "--int8", type=Path, metavar="IMAGES", help="8-bit convolutions, fitted to these images"
+    )
+    kind.add_argument(
+        "--static",
+        type=positive(int),
+        nargs=2,
+        metavar=("WIDTH", "HEIGHT"),
+        help="float input, fixed shapes and dense outputs, for OpenCV, OpenVINO and TensorRT",
     )
 
     parser = add_command(commands, "submit", submit)
@@ -91,7 +97,7 @@ def export(options: Namespace) -> None:
     """write a model as ONNX, which runs without torch"""
     from ..workflows.export import export
 
-    export(options.model, options.out, options.int8)
+    export(options.model, options.out, options.int8, options.static and tuple(options.static))
     print(f"Wrote {options.out}")
 
 

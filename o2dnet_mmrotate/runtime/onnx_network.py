@@ -25,24 +25,31 @@ DECODING_KEY = "o2dnet.decoding"  # the stride, and the decoder's options
 
 
 class OnnxNetwork:
-    def __init__(self, path: Path, device: str | None = None) -> None:
-        self.path, self.session = path, open_session(path, device)
-        metadata = self.session.get_modelmeta().custom_metadata_map
+    """An exported model as a function from pixels to detections."""
+
+    def __init__(self, path: Path, session: onnxruntime.InferenceSession) -> None:
+        self.path, self.session = path, session
         try:
-            self.settings = ModelSettings.from_plain(json.loads(metadata[SETTINGS_KEY]), path)
-            decoding = json.loads(metadata[DECODING_KEY])
-            self.stride, self.decoder = decoding.pop("stride"), Decoder(**decoding)
+            self._read_metadata(session.get_modelmeta().custom_metadata_map)
         except InputError:
             raise
         except (KeyError, TypeError, ValueError, AttributeError):
             raise InputError(f"{path}: was not written by o2dnet export") from None
 
-    def votes(self, pixels: Pixels) -> Votes:
-        """An image's foreground cells."""
+    def _read_metadata(self, metadata: dict[str, str]) -> None:
+        self.settings = ModelSettings.from_plain(json.loads(metadata[SETTINGS_KEY]), self.path)
+        decoding = json.loads(metadata[DECODING_KEY])
+        self.stride, self.decoder = decoding.pop("stride"), Decoder(**decoding)
+
+    def _run(self, images: np.ndarray) -> list[np.ndarray]:
         try:
-            cells, scores, offsets = self.session.run(None, {"images": pixels[None]})
+            return self.session.run(None, {"images": images})
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise InputError(f"{self.path}: failed to run: {error!s:.300}") from None
+
+    def votes(self, pixels: Pixels) -> Votes:
+        """An image's foreground cells."""
+        cells, scores, offsets = self._run(pixels[None])
         return Votes(cells[:, 1], cells[:, :1:-1], scores, offsets)
 
     def maps(self, pixels: Pixels) -> Maps:
@@ -50,6 +57,7 @@ class OnnxNetwork:
         return Maps.of_votes(self.votes(pixels), pixels.shape[:2], self.stride, self.decoder)
 
     def __call__(self, pixels: Pixels, scale: float) -> Detections:
+        """Detections in an image that was resized by ``scale``, as they lay before that."""
         votes = self.votes(pixels)
         boxes, labels, scores = self.decoder.boxes(votes, self.stride / scale)
         corners = boxes_to_corners(boxes.astype(np.float64))
@@ -57,6 +65,7 @@ class OnnxNetwork:
 
 
 def open_session(path: Path, device: str | None) -> onnxruntime.InferenceSession:
+    """Load an ONNX file on the device asked for, or fail. None takes a GPU where there is one."""
     options, providers = onnxruntime.SessionOptions(), _providers(device)
     options.log_severity_level = 4
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)  # as torch does

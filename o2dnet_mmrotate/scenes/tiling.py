@@ -72,17 +72,23 @@ def check_tiling(size: int, overlap: int, scales: tuple[float, ...] = (1.0,)) ->
             raise InputError(f"a scale must be between {MIN_SCALE} and {MAX_SCALE}, not {scale}")
 
 
-def tile_grid(size_wh: tuple[int, int], size: int, overlap: int, scale: float = 1.0) -> list[Tile]:
-    """Tiles over the resized scene. The last of each row and column ends on its edge."""
-    width, height = (max(round(side * scale), 1) for side in size_wh)
+def tile_grid(
+    size_wh: tuple[int, int], size: int | tuple[int, int], overlap: int, scale: float = 1.0
+) -> list[Tile]:
+    """Tiles of a side, or of a width and height, over the resized scene.
 
-    def starts(side: int) -> list[int]:
-        return [*range(0, side - size, size - overlap), max(side - size, 0)]
+    The last of each row and column ends on its edge.
+    """
+    width, height = (max(round(side * scale), 1) for side in size_wh)
+    across, down = size if isinstance(size, tuple) else (size, size)
+
+    def starts(side: int, step: int) -> list[int]:
+        return [*range(0, side - step, step - overlap), max(side - step, 0)]
 
     return [
-        Tile(x, y, min(size, width), min(size, height), scale)
-        for y in starts(height)
-        for x in starts(width)
+        Tile(x, y, min(across, width), min(down, height), scale)
+        for y in starts(height, down)
+        for x in starts(width, across)
     ]
 
 

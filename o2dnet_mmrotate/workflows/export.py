@@ -1,9 +1,10 @@
-"""Write a model as ONNX, in fp32 or with 8-bit convolutions."""
+"""Write a model as ONNX: as it is, with 8-bit convolutions, or with fixed shapes."""
 
 from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import astuple
 from pathlib import Path
 
@@ -12,9 +13,12 @@ import numpy as np
 from ..core.arrays import Pixels
 from ..core.errors import InputError
 from ..core.files import check_writable, read_bytes, write_bytes
-from ..detector import Detector
+from ..detector import Detector, is_onnx
 from ..formats.discovery.folders import Folders
 from ..rasters.images import rescaled
+from ..runtime.onnx_network import OnnxNetwork
+from ..runtime.opening import open_onnx
+from ..runtime.static.network import StaticNetwork
 from ..scenes.tiling import tile_grid
 from ..shipped import model_path
 from .progress import progress
@@ -22,17 +26,33 @@ from .progress import progress
 SAMPLE_TILES, SAMPLE_SIDE = 64, 512
 
 
-def export(model: Path, out: Path, int8_samples: Path | None = None) -> None:
+def export(
+    model: Path,
+    out: Path,
+    int8_samples: Path | None = None,
+    static_wh: tuple[int, int] | None = None,
+) -> None:
+    """Write a checkpoint, an ONNX file or a shipped model to ``out``.
+
+    Args:
+        int8_samples: Make the convolutions 8-bit, with their ranges fitted to these images.
+        static_wh: In place of that, fix the input at this many pixels, and give dense outputs.
+    """
     model = model_path(model)
     if out.suffix.lower() != ".onnx":
         raise InputError(f"{out}: the name must end in .onnx")
     if out.resolve() == model.resolve():
         raise InputError(f"{out}: is the model itself; give another --out")
     check_writable(out)
-    if int8_samples:
+    if static_wh:
+        from ..runtime.static.writing import write_static
+
+        with _as_exported(model) as network:
+            write_static(network, static_wh, out)
+    elif int8_samples:
         _export_int8(model, out, int8_samples)
-    elif model.suffix.lower() == ".onnx":
-        Detector.load(model, device="cpu")  # refuses any other file
+    elif is_onnx(model):
+        open_onnx(model, "cpu")  # refuses any other file
         write_bytes(out, read_bytes(model))
     else:
         from ..plugin.engine.checkpoints import open_checkpoint
@@ -41,16 +61,26 @@ def export(model: Path, out: Path, int8_samples: Path | None = None) -> None:
         write_onnx(*open_checkpoint(model), out)
 
 
+@contextmanager
+def _as_exported(model: Path) -> Iterator[OnnxNetwork]:
+    """The usual export, which the other kinds are made from."""
+    with tempfile.TemporaryDirectory() as folder:
+        if not is_onnx(model):
+            export(model, model := Path(folder, "usual.onnx"))
+        network = open_onnx(model, "cpu")
+        if isinstance(network, StaticNetwork):
+            raise InputError(f"{model}: is static; give the model that it was made from")
+        yield network
+
+
 def _export_int8(model: Path, out: Path, samples: Path) -> None:
     from ..runtime.quantisation import quantise
 
     images = Folders(samples).images if samples.is_dir() else [samples]
     if not images:
         raise InputError(f"{samples}: holds no images")
-    with tempfile.TemporaryDirectory() as folder:
-        export(model, exact := Path(folder, "fp32.onnx"))
-        tiles = _sample_tiles(Detector.load(exact, device="cpu"), images)
-        quantise(exact, progress(tiles, "tile"), out)
+    with _as_exported(model) as network:
+        quantise(network.path, progress(_sample_tiles(Detector(network), images), "tile"), out)
 
 
 def _sample_tiles(detector: Detector, images: list[Path]) -> Iterator[Pixels]:

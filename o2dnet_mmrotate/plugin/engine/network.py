@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,8 @@ from ...core.errors import InputError
 from ...core.objects import Detections
 from ...runtime.devices import default_device
 from ...runtime.maps import Maps
+from ...runtime.settings import ModelSettings
 from ..models.detector import detect_once, head_outputs
-from .checkpoints import open_checkpoint
 
 
 def has_gpu() -> bool:
@@ -26,8 +25,10 @@ def has_gpu() -> bool:
 
 
 class TorchNetwork:
-    def __init__(self, path: Path, device: str | None = None) -> None:
-        model, self.settings = open_checkpoint(path)
+    """A model in torch as a function from pixels to detections."""
+
+    def __init__(self, model: Any, settings: ModelSettings, device: str | None = None) -> None:
+        self.settings = settings
         device = device or default_device(torch.cuda.device_count())
         try:
             self.model = model.to(device)
@@ -53,5 +54,6 @@ class TorchNetwork:
 
     @torch.inference_mode()
     def __call__(self, pixels: Pixels, scale: float) -> Detections:
+        """Detections in an image that was resized by ``scale``, as they lay before that."""
         found = detect_once(self.model, self.normalised(pixels))
         return replace(found, classes=self.settings.classes, corners=found.corners / scale)
