@@ -14,7 +14,7 @@ from o2dnet_mmrotate.core.objects import Detections, Labels
 from o2dnet_mmrotate.core.quads import rboxes_to_corners
 from o2dnet_mmrotate.formats.classes import DOTA_V1
 from o2dnet_mmrotate.formats.labels.dota import write_dota
-from o2dnet_mmrotate.workflows.outputs import write_task1
+from o2dnet_mmrotate.workflows.detect.outputs import write_task1
 
 OBJECTS_A_SCENE, DETECTIONS_AN_OBJECT = 200, 5  # every detection overlaps an object: the worst case
 

@@ -74,7 +74,7 @@ def add_to(commands: Any) -> None:
 
 def detect(options: Namespace) -> None:
     """find objects in images, folders and rasters of any size"""
-    from ..workflows.detect import Batch, Options
+    from ..workflows.detect.batch import Batch, Options
 
     chosen = Options(
         formats=options.format,

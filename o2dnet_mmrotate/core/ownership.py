@@ -20,6 +20,13 @@ from .errors import InputError
 from .files import IN_USE, check_writable, checksum, delete, move, remove_partials, write_text
 from .locking import LOCKS, occupied
 
+CLAIMS = "written"  # among a command's records
+
+
+def records_name(command: str) -> str:
+    """The hidden folder in which a command keeps its records of an output folder."""
+    return f".{command}"
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -38,9 +45,9 @@ class OutputFolder:
     def __init__(self, path: Path, command: str, *, shared: bool = False) -> None:
         """``shared`` lets the ranks of one ``torchrun`` work in the folder together."""
         self.path, self.command, self.shared = path, command, shared
-        self.records = path / f".{command}"  # the command may keep files of its own there
+        self.records = path / records_name(command)  # the command may keep files of its own there
         self.notes: list[str] = []  # of edited files that were kept, and hide nothing new
-        self._claims, self._staged = self.records / "written", self.records / "staged"
+        self._claims, self._staged = self.records / CLAIMS, self.records / "staged"
         self._resolved, self._held = path.resolve(), ExitStack()
 
     def __enter__(self) -> OutputFolder:

@@ -13,7 +13,7 @@ from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.plugin.data.dataset import OrientedDataset
 from o2dnet_mmrotate.rasters.raster import Raster, read_image
 from o2dnet_mmrotate.workflows import prepare
-from o2dnet_mmrotate.workflows.coco_results import write_result_lists
+from o2dnet_mmrotate.workflows.detect.coco_results import write_result_lists
 from o2dnet_mmrotate.workflows.synthetic import CLASSES, write_generated_set
 
 TILING = ("--size", 128, "--overlap", 32)

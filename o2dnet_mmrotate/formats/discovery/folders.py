@@ -12,6 +12,7 @@ from itertools import chain, takewhile
 from pathlib import Path, PurePath
 
 from ...core.errors import InputError
+from ...core.ownership import records_name
 from ...rasters.images import is_image
 
 SPLIT_WORDS = {
@@ -31,7 +32,9 @@ ROLE_WORDS = {
 }  # fmt: skip
 SCENE_LABELS = "scene_labels"  # whole scenes' labels, beside prepared tiles
 TRAINING_RUN = ".o2dnet-run"  # marks the folder of a run, whose images are no part of the data
-DETECT_RECORDS = ".detect"  # marks a folder that detect wrote into
+DETECT = "detect"
+DETECT_RECORDS = records_name(DETECT)  # marks a folder that detect wrote into
+PICTURE_END, VIDEO_END = ".detections.png", ".detections.mp4"  # of the copies that it draws
 UNFINISHED = ".unfinished"  # stands in a folder of tiles until all are written
 _FUSED = re.compile(r"\b(train|val|test)(img|image|label)s?(r?)\b")  # trainimgr: infrared
 

@@ -8,11 +8,13 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...core.ownership import CLAIMS
 from ..account import Account, Reason
 from ..labels.dota import CLASS_LIST
 from .folders import (
     DETECT_RECORDS,
     LABEL_WORDS,
+    PICTURE_END,
     SPLIT_WORDS,
     Folders,
     splits_agree,
@@ -30,7 +32,6 @@ _RESULT_ROWS = re.compile(r"(task[12]|res)_.*\.txt")  # DOTA's and ICDAR's
 OTHER_TASK_NAME = re.compile(r"(captions|person_keypoints|stuff|panoptic)_.*\.json")  # COCO's
 RESULT_NAME = re.compile(r"detections\..*json|area_counts\.csv")
 UNREAD_IMAGE_SUFFIXES = {".gif", ".heic", ".heif", ".avif", ".dng", ".mpo", ".ppm", ".pgm", ".jfif"}
-PICTURE_END = ".detections.png"
 
 UNREAD_IMAGES = Reason("images", "images in a format that is not read")
 OTHER_TASK = Reason("files", "labels for another task", expected=True)
@@ -88,7 +89,7 @@ def detect_folder(path: Path, folders: Folders) -> Path | None:
     """The output folder of the ``detect`` that wrote this file, if one did."""
     for folder in path.parents if folders.detect_folders else ():
         if folder in folders.detect_folders:
-            claim = folder / DETECT_RECORDS / "written" / path.relative_to(folder)
+            claim = folder / DETECT_RECORDS / CLAIMS / path.relative_to(folder)
             if claim.exists() or RESULT_NAME.fullmatch(path.name):
                 return folder
     return None

@@ -51,7 +51,10 @@ def _on_a_grid(
         values = edit.add("Reshape", names.get(name) or slots[name], [math.prod(grid), -1])
         values = edit.add("Mul", values, edit.add("Reshape", slots["used"], [-1, 1]))
         edit.rename(edit.add("Reshape", values, shape), name)
-    for ends, described in (graph.input, {"images": (1, 3, *size_wh[::-1])}), (graph.output, shapes):
+    for ends, described in (
+        (graph.input, {"images": (1, 3, *size_wh[::-1])}),
+        (graph.output, shapes),
+    ):
         del ends[:]
         ends.extend(
             helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)

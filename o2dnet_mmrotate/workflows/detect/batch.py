@@ -10,19 +10,19 @@ from pathlib import Path
 
 import shapely
 
-from ..core.errors import InputError
-from ..core.files import write_text
-from ..core.locking import rank_and_size
-from ..core.objects import Detections
-from ..core.ownership import OutputFolder
-from ..formats.discovery.folders import unique_names
-from ..formats.labels.dota import write_class_list
-from ..formats.results.dota_results import result_file_name
-from ..formats.results.map_layers import Placed
-from ..formats.syntax.documents import read_json
+from ...core.errors import InputError
+from ...core.files import write_text
+from ...core.locking import rank_and_size
+from ...core.objects import Detections
+from ...core.ownership import OutputFolder
+from ...formats.discovery.folders import DETECT, unique_names
+from ...formats.labels.dota import write_class_list
+from ...formats.results.dota_results import result_file_name
+from ...formats.results.map_layers import Placed
+from ...formats.syntax.documents import read_json
+from ..progress import progress
 from .coco_results import write_result_lists
-from .detect_inputs import find_images, result_names
-from .detect_scans import Job, Options, Scanner
+from .inputs import find_images, result_names
 from .outputs import (
     COCO_FILE,
     COUNTS_FILE,
@@ -34,7 +34,7 @@ from .outputs import (
     write_coco_results,
     write_task1,
 )
-from .progress import progress
+from .scans import Job, Options, Scanner
 
 FORMAT_VERSION = 2  # of a record; release 0.2.0's have none
 LISTED = 20  # rasters whose own counts are printed where there can be no total
@@ -73,7 +73,7 @@ class Batch:
             )
         if options.mosaic and not {*options.formats} <= LAYERS.keys():
             raise InputError(f"--mosaic writes one layer, as {', '.join(LAYERS)}")
-        self.options, self.folder = options, OutputFolder(out, "detect", shared=True)
+        self.options, self.folder = options, OutputFolder(out, DETECT, shared=True)
         self.inputs, self.images = inputs, find_images(inputs, self.folder)
         self.scanner = Scanner(model, options, self.folder.records)
         self.classes, self.zones = self.scanner.detector.classes, self.scanner.zones
@@ -119,7 +119,7 @@ class Batch:
         return [Job(names[identity], {identity: path}) for identity, path in self.images.items()]
 
     def _mosaic_jobs(self) -> list[Job]:
-        from ..rasters.mosaic import touching_groups  # slow to load
+        from ...rasters.mosaic import touching_groups  # slow to load
 
         identities = {}
         for identity, path in self.images.items():

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ..core.errors import InputError
-from ..core.ownership import OutputFolder
-from ..formats.discovery.folders import Folders, stem_key, unique_names
-from ..formats.labels.dota import CLASS_LIST
-from ..rasters.vrt import is_vrt
+from ...core.errors import InputError
+from ...core.ownership import OutputFolder
+from ...formats.discovery.folders import PICTURE_END, Folders, stem_key, unique_names
+from ...formats.labels.dota import CLASS_LIST
+from ...rasters.vrt import is_vrt
 from .coco_results import coco_images
-from .outputs import COCO_FILE, COUNTS_FILE, MOSAIC, PICTURE_END
+from .outputs import COCO_FILE, COUNTS_FILE, MOSAIC
 
 # An image of such a name would take the place of a file that covers all images.
 RESERVED = {Path(file).stem for file in (CLASS_LIST, COCO_FILE, COUNTS_FILE, MOSAIC)}

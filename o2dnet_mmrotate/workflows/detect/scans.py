@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..core.objects import Detections
-from ..detector import Detector
-from ..rasters.headers import Header
-from ..rasters.raster import Raster
-from ..scenes.tile_results import load_tiled_scenes, save_tiled_scenes
-from ..shipped import model_path
-from .progress import progress
+from ...core.objects import Detections
+from ...detector import Detector
+from ...rasters.headers import Header
+from ...rasters.raster import Raster
+from ...scenes.tile_results import load_tiled_scenes, save_tiled_scenes
+from ...shipped import model_path
+from ..progress import progress
 
 if TYPE_CHECKING:
     from .areas import Zones
@@ -72,7 +72,7 @@ class Scanner:
         paths = list(job.images.values())
         if len(paths) == 1:
             return self.detector.open(paths[0])
-        from ..rasters.mosaic import Mosaic  # slow to load
+        from ...rasters.mosaic import Mosaic  # slow to load
 
         mosaic = Mosaic([self.header(path) for path in paths], self.detector.settings.imagery)
         return self.detector.open(mosaic)

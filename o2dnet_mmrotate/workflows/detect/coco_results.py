@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..core.errors import InputError
-from ..core.objects import Detections
-from ..formats.discovery.folders import Folders, split_named, splits_agree, stem_key, unique_names
-from ..formats.discovery.inventory import OTHER_TASK_NAME, RESULT_NAME
-from ..formats.discovery.layouts import find_layout
-from ..formats.labels import coco
-from ..formats.records import CocoIds
-from ..formats.sources import Candidate
+from ...core.errors import InputError
+from ...core.objects import Detections
+from ...formats.discovery.folders import Folders, split_named, splits_agree, stem_key, unique_names
+from ...formats.discovery.inventory import OTHER_TASK_NAME, RESULT_NAME
+from ...formats.discovery.layouts import find_layout
+from ...formats.labels import coco
+from ...formats.records import CocoIds
+from ...formats.sources import Candidate
 
 RESULT_LIST_END = "coco-results.json"
 

@@ -9,26 +9,26 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.files import write_text
-from ..core.objects import Detections, Labels
-from ..formats.labels.coco import write_coco
-from ..formats.labels.dota import write_dota
-from ..formats.labels.labelme import write_labelme
-from ..formats.labels.yolo import write_yolo
-from ..formats.results.dota_results import result_texts
-from ..formats.results.map_layers import (
+from ...core.files import write_text
+from ...core.objects import Detections, Labels
+from ...formats.discovery.folders import PICTURE_END
+from ...formats.labels.coco import write_coco
+from ...formats.labels.dota import write_dota
+from ...formats.labels.labelme import write_labelme
+from ...formats.labels.yolo import write_yolo
+from ...formats.results.dota_results import result_texts
+from ...formats.results.map_layers import (
     Placed,
     write_detections_csv,
     write_geojson,
     write_geopackage,
 )
-from ..rasters.headers import Header
-from ..rasters.images import write_image
-from ..rasters.raster import Raster
-from ..reports.drawing import draw_raster
+from ...rasters.headers import Header
+from ...rasters.images import write_image
+from ...rasters.raster import Raster
+from ...reports.drawing import draw_raster
 
 PICTURE_SIDE = 4096  # pixels, at most
-PICTURE_END = ".detections.png"
 COCO_FILE, COUNTS_FILE, MOSAIC = "detections.coco.json", "area_counts.csv", "mosaic"
 ON_A_MAP = ("geojson", "gpkg")
 LAYERS = {"geojson": write_geojson, "gpkg": write_geopackage, "csv": write_detections_csv}

@@ -15,16 +15,16 @@ import rasterio.features
 import shapely
 from affine import Affine
 
-from ..core.arrays import FloatArray, IntArray
-from ..core.errors import InputError
-from ..core.objects import Detections
-from ..formats.labels.gis import Layer, read_layers
-from ..formats.results.map_layers import write_csv
-from ..rasters.earth import polygons_of, polygons_on_earth, surface, wrapped
-from ..rasters.georeference import Georeference
-from ..rasters.projections import LON_LAT, crs_of, reprojected
-from ..rasters.raster import Raster
-from ..rasters.sources import Window
+from ...core.arrays import FloatArray, IntArray
+from ...core.errors import InputError
+from ...core.objects import Detections
+from ...formats.labels.gis import Layer, read_layers
+from ...formats.results.map_layers import write_csv
+from ...rasters.earth import polygons_of, polygons_on_earth, surface, wrapped
+from ...rasters.georeference import Georeference
+from ...rasters.projections import LON_LAT, crs_of, reprojected
+from ...rasters.raster import Raster
+from ...rasters.sources import Window
 
 NAME_FIELDS = ("name", "id", "label")
 # Edges are cut this short before they are reprojected, and then stray by centimetres.

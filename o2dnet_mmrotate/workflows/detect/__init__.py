@@ -1,0 +1,1 @@
+"""From images, mosaics and videos to files of results."""
