@@ -10,15 +10,23 @@ if TYPE_CHECKING:
     from .core.errors import InputError
     from .core.objects import Detections
     from .detector import Detector
+    from .reports.evaluation import Evaluation
     from .shipped import config_path
+    from .workflows.training.api import train
 
-__all__ = ["Detections", "Detector", "InputError", "config_path"]
+__all__ = ["Detections", "Detector", "Evaluation", "InputError", "config_path", "train"]
 _HOMES = {
     "Detections": ".core.objects",
     "Detector": ".detector",
+    "Evaluation": ".reports.evaluation",
     "InputError": ".core.errors",
     "config_path": ".shipped",
+    "train": ".workflows.training.api",
 }
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,7 @@ from ..core.errors import InputError
 from ..core.memory import reuse_freed_memory
 from . import (
     data_commands,
+    evaluate_command,
     explain_command,
     model_commands,
     result_commands,
@@ -32,6 +33,7 @@ def build_parser() -> argparse.ArgumentParser:
     for group in (
         training_commands,
         model_commands,
+        evaluate_command,
         explain_command,
         data_commands,
         result_commands,

@@ -8,17 +8,18 @@ from typing import Any
 
 from ..core.errors import InputError
 from .options import (
+    MODEL_HELP,
     add_bands,
     add_command,
     add_device,
     add_scales,
+    class_names,
     fraction,
     positive,
     tell,
 )
 from .result_commands import add_submission, report_submission, submission_of
 
-MODEL_HELP = "a checkpoint, an ONNX file or ships-sar"
 FORMATS = ("geojson", "gpkg", "csv", "dota", "task1", "yolo", "coco", "labelme", "picture")
 FORMAT_ALIASES = {"geopackage": "gpkg", "yolo-obb": "yolo", "png": "picture"}
 
@@ -27,7 +28,9 @@ def add_to(commands: Any) -> None:
     """Add ``detect``, ``export`` and ``submit``."""
     parser = add_command(commands, "detect", detect)
     parser.add_argument("model", metavar="MODEL", type=Path, help=MODEL_HELP)
-    parser.add_argument("inputs", metavar="INPUT", type=Path, nargs="+", help="images and folders")
+    parser.add_argument(
+        "inputs", metavar="INPUT", type=Path, nargs="+", help="images, videos and folders"
+    )
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument(
         "--format",
@@ -35,10 +38,14 @@ def add_to(commands: Any) -> None:
         default=[],
         choices=FORMATS,
         type=lambda text: FORMAT_ALIASES.get(text.lower(), text.lower()),
-        help="repeat it for several (default: geojson for a raster with a CRS, and else csv)",
+        help="repeat it for several (default: geojson for a raster with a CRS, and else csv; "
+        "for a video, csv and picture)",
     )
     parser.add_argument(
         "--min-score", type=fraction, metavar="S", help="default: the model's own; task1 keeps all"
+    )
+    parser.add_argument(
+        "--classes", type=class_names, metavar="A,B,…", help="keep only these (default: all)"
     )
     parser.add_argument("--area", type=Path, metavar="FILE", help="polygons to detect and count in")
     parser.add_argument(
@@ -73,12 +80,13 @@ def add_to(commands: Any) -> None:
 
 
 def detect(options: Namespace) -> None:
-    """find objects in images, folders and rasters of any size"""
+    """find objects in images, videos and rasters of any size"""
     from ..workflows.detect.batch import Batch, Options
 
     chosen = Options(
         formats=options.format,
         min_score=options.min_score,
+        classes=options.classes or None,
         scales=options.scales,
         tta=options.tta,
         area=options.area,

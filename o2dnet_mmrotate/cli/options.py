@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 DOTA_VERSIONS = ("1.0", "1.5", "2.0")
+MODEL_HELP = "a checkpoint, an ONNX file or ships-sar"
 
 
 def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> Any:
@@ -85,6 +86,11 @@ def add_bands(parser: argparse.ArgumentParser) -> None:
 def add_device(parser: argparse.ArgumentParser) -> None:
     """Add ``--device``."""
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    """Add ``--json`` for scores."""
+    parser.add_argument("--json", action="store_true", help="print unrounded figures as JSON")
 
 
 def add_dota_version(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
-from .options import add_command, add_data, add_dota_version, tell
+from .options import add_command, add_data, add_dota_version, add_json, tell
 
 if TYPE_CHECKING:
     from ..formats.results.submission import Submission
@@ -29,12 +29,12 @@ def add_to(commands: Any) -> None:
         metavar="FILE",
         help="score only the images listed, one a line (default: RESULTS/scenes.txt, or all)",
     )
-    parser.add_argument("--json", action="store_true", help="print unrounded figures as JSON")
+    add_json(parser)
     parser.add_argument(
         "--report",
         type=Path,
         metavar="FILE.html",
-        help="also write a report with curves and pictures",
+        help="also write a report with advice and pictures",
     )
 
     parser = add_command(commands, "merge", merge)

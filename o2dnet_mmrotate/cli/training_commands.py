@@ -60,13 +60,12 @@ def add_to(commands: Any) -> None:
 
 def demo(options: Namespace) -> None:
     """train, score and draw on generated scenes"""
-    from ..reports.tables import dota_table
     from ..workflows.demo import MODEL, PICTURE, demo
 
     print("Training a small model from scratch on generated scenes", flush=True)
     scores = demo(options.out)
-    print(dota_table(scores, tiles=False))
-    print(f"Held-out mAP: {scores.summary['map_area']:.3f}")
+    print(scores)
+    print(f"Held-out mAP: {scores.map_area:.3f}")
     print(f"Saved {options.out / PICTURE} and {options.out / MODEL}")
 
 

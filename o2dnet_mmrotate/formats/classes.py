@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ..core.errors import InputError
 
@@ -48,6 +48,19 @@ def distinct(names: Iterable[str]) -> tuple[str, ...]:
     for name in names:
         spellings.setdefault(class_key(name), " ".join(name.split()))
     return tuple(spellings.values())
+
+
+def chosen_labels(wanted: Iterable[str | int] | None, classes: Sequence[str]) -> list[int]:
+    """The indices of the ``wanted`` classes, which are names or indices. None wants them all."""
+    if wanted is None:
+        return list(range(len(classes)))
+    indices, labels = class_indices(classes), set()
+    for one in [wanted] if isinstance(wanted, (str, int)) else wanted:
+        label = indices.get(class_key(one)) if isinstance(one, str) else one
+        if label is None or label not in range(len(classes)):
+            raise InputError(f"no class is named {one!r}; the model has: {', '.join(classes)}")
+        labels.add(int(label))
+    return sorted(labels)
 
 
 def loose_key(name: str) -> str:

@@ -35,7 +35,7 @@ class Header:
         companions = sorted({file.absolute() for file in source.companions if file.is_file()})
         theirs = "".join(f" {file.name} {_version(file)}" for file in companions)
         storage = source.dtype, source.colour_bands, source.unit, source.gain, source.offset
-        return cls(path, source.size_wh, source.georeference, storage, _size_and_time(path), theirs)
+        return cls(path, source.size_wh, source.georeference, storage, size_and_time(path), theirs)
 
     @property
     def version(self) -> str:
@@ -58,9 +58,10 @@ class Header:
 
 
 def _version(file: Path) -> str:
-    return checksum(file) if file.stat().st_size <= SMALL_FILE_BYTES else _size_and_time(file)
+    return checksum(file) if file.stat().st_size <= SMALL_FILE_BYTES else size_and_time(file)
 
 
-def _size_and_time(file: Path) -> str:
+def size_and_time(file: Path) -> str:
+    """Text that changes when a file does, and is quick to get however large it is."""
     status = file.stat()
     return f"{status.st_size} {status.st_mtime_ns}"

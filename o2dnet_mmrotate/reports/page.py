@@ -3,89 +3,193 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
 import numpy as np
 
-from ..core.arrays import FloatArray, Pixels
-from ..core.files import write_text
+from ..core.errors import InputError
+from ..core.files import check_writable, write_text
 from ..rasters.images import png_bytes
-from ..rasters.raster import Raster
-from ..scoring.analysis import Analysis, Band, Mistake
-from .drawing import draw_outlines
+from ..rasters.raster import Raster, RasterPreprocessing
+from ..scoring.analysis import WORST, Analysis, Band, Mistake
+from ..scoring.suspects import Doubt, suspect_labels
+from .advice import CLASSES, LABELS, TRAINING, Training, next_steps
+from .charts import learning_charts, precision_chart
+from .close_ups import close_up
+from .learning import LearningCurve
 from .tables import dota_protocol, dota_rows
 
-CROP_SIDE = 200  # pixels
-LABEL_COLOUR, DETECTION_COLOUR, MISTAKE_COLOUR = (60, 255, 90), (255, 70, 200), (255, 230, 0)
-CURVE_POINTS = 200
+KEY = "Labels are green and detections pink; the one in question is thick."
+DOUBTS = {
+    Doubt.MISSING: "The model is sure of an object that has no label.",
+    Doubt.OTHER_CLASS: "The model is sure of another class than the label's.",
+    Doubt.OFF: "The model is sure of the object, but its box and the label's differ.",
+    Doubt.TWICE: "Two labels of one class cover the same place.",
+    Doubt.EMPTY: "The model sees nothing at a label, in a class that it seldom misses.",
+}
 STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 62rem; margin: 2rem auto;
-  padding: 0 1rem }
-h2 { margin-top: 2rem; font-size: 1.2rem }
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 68rem; margin: 2rem auto;
+  padding: 0 1rem; overflow-wrap: break-word }
+h2 { margin-top: 2rem; font-size: 1.25rem }
+h3 { margin: 1rem 0 .25rem; font-size: 1rem }
+p, ul { margin: .25rem 0 .75rem }
+a { color: #2b6cb0 }
+.next { background: #f3f7fb; border-left: 4px solid #2b6cb0; padding: .1rem 1rem }
+.next h2 { margin-top: .75rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 td, th { padding: .2rem .7rem; text-align: right; border-bottom: 1px solid #ddd }
 td:first-child, th:first-child { text-align: left }
-.row { display: flex; flex-wrap: wrap; gap: 1rem 2rem; align-items: start; overflow-x: auto }
-figure { margin: 0; width: 200px; font-size: 13px; overflow-wrap: anywhere }
+.row { display: flex; flex-wrap: wrap; gap: 1rem; align-items: start; overflow-x: auto }
+figure { margin: 0; width: 200px; font-size: 13px; line-height: 1.3; overflow-wrap: anywhere }
 .matrix td, .matrix th { padding: .15rem .45rem; white-space: nowrap; vertical-align: bottom }
 .matrix th + th { writing-mode: sideways-lr; text-align: left; vertical-align: middle }
-svg text { font-size: 10px; fill: #555 }
+svg text { font-size: 10px; fill: #555; text-anchor: middle }
+polyline { fill: none; stroke-width: 1.5 }
+.frame { fill: none; stroke: #ccc }
 """
 
 
-def write_report(
-    path: Path,
-    title: str,
-    analysis: Analysis,
-    images: Mapping[str, Path],
-    *,
-    tiles: bool,
-    notes: Sequence[str] = (),
-) -> None:
-    """``images`` gives the files to cut pictures from, where there are any."""
-    scores, names = analysis.scores, [*analysis.classes, "background"]
-    curves = [
-        _figure(_curve(*curve), f"{name}: AP50 {scores.per_class[name].ap50_area:.3f}")
-        for name, curve in analysis.curves.items()
-    ]
-    confusion = [["labelled ↓  detected →", *names]]
-    for name, row in zip(names, analysis.confusion.tolist()):
-        confusion.append([name, *(count or "·" for count in row)])
-    own = dict(zip(analysis.classes, analysis.class_min_scores))
-    thresholds = ["threshold", *(f"{own[name]:.2f}" for name in scores.per_class), ""]
-    key = "The mistake is yellow. Other labels of its class are green, and detections pink."
-    body = [
-        f"<h1>{escape(title)}</h1><p>{escape(dota_protocol(scores, tiles=tiles))}.</p>",
-        *(f"<p>{escape(note)}</p>" for note in notes),
-        _row([_table([[*row, cell] for row, cell in zip(dota_rows(scores), thresholds)])]),
-        "<h2>Precision against recall</h2>",
-        _row(curves),
-        "<h2>Confusion</h2><p>At each class's threshold, where its F1 is best, "
-        "and a polygon overlap above 0.5.</p>",
-        f'<div class="matrix">{_row([_table(confusion)])}</div>',
-        "<h2>AP by size and elongation</h2>",
-        _row(
-            [
-                _bands("√area, pixels", analysis.by_size),
-                _bands("length / width", analysis.by_elongation),
-            ]
-        ),
-        f"<h2>Worst misses</h2><p>{key}</p>",
-        _row([_mistake(miss, analysis, images) for miss in analysis.misses]),
-        f"<h2>Worst false alarms</h2><p>{key}</p>",
-        _row([_mistake(alarm, analysis, images) for alarm in analysis.false_alarms]),
-    ]
-    head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{STYLE}</style>'
-    viewport = '<meta name="viewport" content="width=device-width, initial-scale=1">'
-    write_text(
-        path, "\n".join(['<!doctype html><html lang="en">', head, viewport, *body, "</html>"])
+def check_report_path(path: Path) -> None:
+    """Fail now, before long work, unless a report can be written there."""
+    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: is no report, and would be replaced; give a name in .html")
+    check_writable(path)
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a report is about."""
+
+    title: str
+    analysis: Analysis
+    images: Mapping[str, Path]  # the files to cut pictures from, where there are any
+    tiles: bool = False  # whether those are tiles, and not whole scenes
+    imagery: RasterPreprocessing | None = None  # how the model sees them
+    notes: Sequence[str] = ()  # on how they were scored
+    training: Training | None = None
+
+    def write(self, path: Path) -> list[str]:
+        """Write the page, and give its lines of advice."""
+        suspects = suspect_labels(self.analysis)
+        advice = next_steps(self.analysis, suspects, self.training)
+        page = [
+            '<!doctype html><html lang="en"><meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{escape(self.title)}</title><style>{STYLE}</style>",
+            f"<h1>{escape(self.title)}</h1>",
+            *_next_steps(advice),
+            *self._scores(),
+            *(_learning(self.training.curve) if self.training else ()),
+            *self._labels(suspects),
+            *self._mistakes(suspects),
+            *_details(self.analysis),
+            "</html>",
+        ]
+        write_text(path, "\n".join(page))
+        return [line for lines in advice.values() for line in lines]
+
+    def _scores(self) -> Iterator[str]:
+        scores = self.analysis.scores
+        own = dict(zip(self.analysis.classes, self.analysis.class_min_scores))
+        thresholds = ["threshold", *(f"{own[name]:.2f}" for name in scores.per_class), ""]
+        yield f'<h2 id="{CLASSES}">Scores</h2>'
+        yield from map(_paragraph, [f"{dota_protocol(scores, tiles=self.tiles)}.", *self.notes])
+        yield _row([_table([[*row, cell] for row, cell in zip(dota_rows(scores), thresholds)])])
+
+    def _labels(self, suspects: Mapping[Doubt, Sequence[Mistake]]) -> Iterator[str]:
+        yield f'<h2 id="{LABELS}">Labels that look wrong or missing</h2>'
+        if suspects:
+            yield _paragraph(f"The model may be the one that is wrong, so look. {KEY}")
+        for doubt, places in suspects.items():
+            shown = f" These are {WORST} of {len(places):,}." * (len(places) > WORST)
+            yield f"<h3>{doubt.value.capitalize()}</h3>{_paragraph(DOUBTS[doubt] + shown)}"
+            yield self._pictures(sorted(places, key=lambda one: one.image not in self.images))
+        if not suspects:
+            yield _paragraph("None was found.")
+        if self.training:
+            yield (
+                "<p>Only the validation images were searched. For the others, run "
+                "<code>o2dnet evaluate MODEL DATA --split train --report</code>.</p>"
+            )
+
+    def _mistakes(self, suspects: Mapping[Doubt, Sequence[Mistake]]) -> Iterator[str]:
+        def place(mistake: Mistake) -> tuple:
+            return mistake.image, mistake.corners.tobytes()
+
+        shown = {place(one) for places in suspects.values() for one in places[:WORST]}
+        kinds = {"misses": self.analysis.misses, "false alarms": self.analysis.false_alarms}
+        for kind, mistakes in kinds.items():
+            if others := [one for one in mistakes if place(one) not in shown]:
+                yield f"<h2>Worst {kind}</h2>{_paragraph(KEY)}{self._pictures(others)}"
+
+    def _pictures(self, mistakes: Sequence[Mistake]) -> str:
+        return _row([self._picture(mistake) for mistake in mistakes[:WORST]])
+
+    def _picture(self, mistake: Mistake) -> str:
+        (x, y), name = mistake.corners.mean(axis=0), self.analysis.classes[mistake.label]
+        about = name + f", score {mistake.score:.2f}" * bool(mistake.score)
+        if mistake.labelled_as is not None:
+            about += f", labelled {self.analysis.classes[mistake.labelled_as]}"
+        caption = f"{about}; {mistake.image} at ({x:.0f}, {y:.0f})"
+        if mistake.image not in self.images:
+            return _figure("", caption)
+        with Raster(self.images[mistake.image], self.imagery) as raster:
+            data = base64.b64encode(png_bytes(close_up(raster, mistake, self.analysis))).decode()
+        return _figure(f'<img alt="{escape(name)}" src="data:image/png;base64,{data}">', caption)
+
+
+def _next_steps(advice: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    yield '<section class="next"><h2>What to do next</h2>'
+    for topic, lines in advice.items():
+        items = "".join(f"<li>{escape(line)}</li>" for line in lines)
+        yield f'<h3><a href="#{topic}">{topic}</a></h3><ul>{items}</ul>'
+    yield "</section>"
+
+
+def _learning(curve: LearningCurve) -> Iterator[str]:
+    yield f'<h2 id="{TRAINING}">Learning curve</h2>'
+    yield _row(learning_charts(curve))
+    scored = "There was no time to score the run on its way."
+    if curve.points:
+        scored = (
+            f"The scores are of {curve.points[-1].objects:,} validation objects, each of the same "
+            "weight, so they differ from the table's."
+        )
+    yield _paragraph(
+        f"{scored} The learning rate falls to 0 by the last step. That alone lowers the loss and "
+        "lifts the score, and then flattens both, however long the run is. So an earlier point is "
+        "lower than a run of that length would end, and a flat end does not mean that it is done."
     )
 
 
+def _details(analysis: Analysis) -> Iterator[str]:
+    yield "<h2>Precision against recall</h2>"
+    aps = {name: score.ap50_area for name, score in analysis.scores.per_class.items()}
+    yield _row([
+        _figure(precision_chart(*curve), f"{name}: AP50 {aps[name]:.3f}")
+        for name, curve in analysis.curves.items()
+    ])  # fmt: skip
+    names = [*analysis.classes, "background"]
+    confusion = [["labelled ↓  detected →", *names]]
+    for name, row in zip(names, analysis.confusion.tolist()):
+        confusion.append([name, *(count or "·" for count in row)])
+    yield "<h2>Confusion</h2>"
+    yield _paragraph("At each class's threshold, where its F1 is best, and an overlap above 0.5.")
+    yield f'<div class="matrix">{_row([_table(confusion)])}</div>'
+    yield "<h2>AP by size and elongation</h2>"
+    by_size = _bands("√area, the images' pixels", analysis.by_size)
+    yield _row([by_size, _bands("length / width", analysis.by_elongation)])
+
+
+def _paragraph(text: str) -> str:
+    return f"<p>{escape(text)}</p>"
+
+
 def _row(parts: Sequence[str]) -> str:
-    return f'<div class="row">{"".join(parts) or "None."}</div>'
+    return f'<div class="row">{"".join(parts)}</div>'
 
 
 def _figure(content: str, caption: str) -> str:
@@ -106,53 +210,3 @@ def _bands(heading: str, bands: Sequence[Band]) -> str:
         span = f"{band.low:g} to {band.high:g}" if np.isfinite(band.high) else f"over {band.low:g}"
         rows.append([span, band.objects, "–" if band.ap50 is None else f"{band.ap50:.3f}"])
     return _table(rows)
-
-
-def _curve(recall: FloatArray, precision: FloatArray) -> str:
-    steps = np.linspace(0, 1, CURVE_POINTS + 1)
-    heights = np.append(precision, 0)[np.searchsorted(recall, steps)]
-    points = " ".join(f"{25 + 170 * x:.1f},{175 - 170 * y:.1f}" for x, y in zip(steps, heights))
-    return (
-        '<svg width="200" height="195" role="img" aria-label="precision against recall">'
-        '<rect x="25" y="5" width="170" height="170" fill="none" stroke="#bbb"/>'
-        f'<polygon points="25,175 {points} 195,175" fill="#2b6cb022" stroke="#2b6cb0"/>'
-        '<text x="14" y="186">0</text><text x="14" y="12">1</text><text x="190" y="187">1</text>'
-        '<text x="97" y="189">recall</text>'
-        '<text transform="translate(18 112) rotate(-90)">precision</text></svg>'
-    )
-
-
-def _mistake(mistake: Mistake, analysis: Analysis, images: Mapping[str, Path]) -> str:
-    x, y = mistake.corners.mean(axis=0)
-    name = analysis.classes[mistake.label]
-    caption = f"{name}, score {mistake.score:.2f}; {mistake.image} at ({x:.0f}, {y:.0f})"
-    if mistake.image not in images:
-        return _figure("", caption)
-    data = base64.b64encode(png_bytes(_crop(mistake, analysis, images[mistake.image])))
-    return _figure(
-        f'<img alt="{escape(name)}" src="data:image/png;base64,{data.decode()}">', caption
-    )
-
-
-def _crop(mistake: Mistake, analysis: Analysis, image: Path) -> Pixels:
-    scale = CROP_SIDE / max(2 * np.ptp(mistake.corners, axis=0).max(), 64)
-    with Raster(image) as raster:
-        whole = np.maximum(np.multiply(raster.size_wh, scale).astype(int), 1)
-        size = np.minimum(whole, CROP_SIDE)
-        origin = np.clip(mistake.corners.mean(axis=0) * scale - size / 2, 0, whole - size).astype(
-            int
-        )
-        (left, top), (width, height) = origin.tolist(), size.tolist()
-        pixels = raster.read(left, top, width, height, scale)
-    picture = np.zeros((height, width, 3), np.uint8) if pixels is None else pixels.copy()
-    labels, found = analysis.truth[mistake.image], analysis.results[mistake.image]
-    shown = (found.labels == mistake.label) & (
-        found.scores >= analysis.class_min_scores[mistake.label]
-    )
-    for corners, colour in (
-        (labels.corners[labels.labels == mistake.label], LABEL_COLOUR),
-        (found.corners[shown], DETECTION_COLOUR),
-        (mistake.corners[None], MISTAKE_COLOUR),
-    ):
-        draw_outlines(picture, corners * scale - origin, colour)
-    return picture

@@ -41,11 +41,17 @@ def dota_rows(scores: DotaScores) -> list[list[object]]:
     return rows
 
 
-def dota_table(scores: DotaScores, *, tiles: bool) -> str:
-    lines = [f"Protocol: {dota_protocol(scores, tiles=tiles)}.", table(dota_rows(scores))]
+def class_table(scores: DotaScores) -> str:
+    """Each class's scores and their means, and the classes that have none."""
+    lines = [table(dota_rows(scores))]
     if scores.without_truth:
         lines.append(f"Left out, having no object to find: {', '.join(scores.without_truth)}")
     return "\n".join(lines)
+
+
+def dota_table(scores: DotaScores, *, tiles: bool) -> str:
+    """The same, under a line that names the protocol."""
+    return f"Protocol: {dota_protocol(scores, tiles=tiles)}.\n{class_table(scores)}"
 
 
 def icdar_table(scores: IcdarScores) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.objects import CUT, PLAIN, Detections, Labels
 from ..core.windows import labels_in_window, visible_share
+from ..rasters.raster import image_size_wh
 
 _TILE_NAME = re.compile(r"(?P<scene>.+)__(?P<scale>\d+(?:\.\d+)?)__(?P<x>\d+)___(?P<y>\d+)")
 MIN_SCALE = 0.005
@@ -90,6 +92,13 @@ def tile_grid(
         for y in starts(height, down)
         for x in starts(width, across)
     ]
+
+
+def as_scored(labels: Labels, image: Path | None) -> Labels:
+    """An image's labels as they are; or ``as_shown``, where it is a tile that cuts some."""
+    if image and (labels.difficulty == CUT).any():
+        return as_shown(labels, image_size_wh(image))
+    return labels
 
 
 def as_shown(labels: Labels, size_wh: tuple[int, int]) -> Labels:

@@ -25,10 +25,14 @@ Results = Mapping[str, Detections]
 
 @dataclass(frozen=True)
 class Mistake:
+    """A label or a detection to look at."""
+
     image: str
     corners: FloatArray  # (4, 2)
     label: int
     score: float  # of a miss: the best score that was given to it, or 0
+    is_label: bool = False
+    labelled_as: int | None = None  # the other class that a label gives to a detection's object
 
 
 @dataclass(frozen=True)
@@ -164,7 +168,7 @@ def _worst_mistakes(
         np.maximum.at(given, target[iou > 0.5], found.scores[iou > 0.5])
         missed = (labels.difficulty == PLAIN) & ((given < min_scores[labels.labels]) | (given == 0))
         misses += [
-            Mistake(image, labels.corners[row], labels.labels[row], given[row])
+            Mistake(image, labels.corners[row], labels.labels[row], given[row], is_label=True)
             for row in np.flatnonzero(missed)
         ]
         false_alarms += [

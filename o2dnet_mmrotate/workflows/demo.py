@@ -9,21 +9,20 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.files import atomic, check_writable
 from ..detector import Detector
-from ..formats.reading import read_labelled_set
 from ..rasters.images import write_image
-from ..rasters.raster import Raster, read_image
+from ..rasters.raster import Raster
 from ..reports.drawing import contact_sheet, draw_raster
-from ..scoring.dota import DotaScores, score_dota
+from ..reports.evaluation import Evaluation
 from ..shipped import config_path
 from .progress import progress
 from .synthetic import write_generated_set
 
 SCENES = {"train": 150, "test": 30}
 MODEL, PICTURE = "demo.pth", "detections.png"
-DRAWN_SCENES = 4
+DRAWN_SCENES, DRAWN_SIDE = 4, 512
 
 
-def demo(out: Path) -> DotaScores:
+def demo(out: Path) -> Evaluation:
     """Leaves the model, a picture and the held-out scenes in ``out``. Gives their scores."""
     if out.is_file():
         raise InputError(f"{out}: is a file; give a folder")
@@ -43,21 +42,9 @@ def demo(out: Path) -> DotaScores:
             shutil.copyfile(checkpoint, partial)
 
     detector = Detector.load(out / MODEL)
-    held_out = read_labelled_set(scenes, splits=["test"]).splits["test"]
-    images = {sample.name: read_image(sample.image) for sample in held_out if sample.image}
-    found = {name: detector.detect(pixels, min_score=0) for name, pixels in images.items()}
-    pictures = [
-        (
-            name,
-            draw_raster(
-                Raster(images[name]),
-                found[name][found[name].scores > detector.settings.min_score],
-                512,
-                enlarge=True,
-            ),
-        )
-        for name in list(images)[:DRAWN_SCENES]
-    ]
+    pictures = []
+    for path in sorted((scenes / "test" / "images").glob("*.png"))[:DRAWN_SCENES]:
+        with Raster(path) as raster:
+            pictures.append((path.stem, draw_raster(raster, detector.detect(path), DRAWN_SIDE)))
     write_image(out / PICTURE, contact_sheet(pictures, detector.classes))
-    truth = {sample.name: sample.labels for sample in held_out if sample.labels is not None}
-    return score_dota(truth, found, detector.classes)
+    return detector.evaluate(scenes, split="test")

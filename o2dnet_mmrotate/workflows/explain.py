@@ -20,7 +20,8 @@ from ..detector import Detector
 from ..formats.records import LabelledSet
 from ..rasters.images import write_image
 from ..rasters.raster import Raster
-from ..reports.drawing import class_colour, contact_sheet, draw_outlines
+from ..reports.drawing import contact_sheet, draw_outlines
+from ..reports.lettering import class_colour
 from ..runtime.maps import Maps
 
 PANEL = 640  # pixels

@@ -155,6 +155,6 @@ def write_contact_sheet(data: LabelledSet, path: Path) -> None:
     pictures = []
     for sample, image in _evenly(pictured, SHEET_IMAGES):
         with Raster(image) as raster:
-            picture = draw_raster(raster, _objects(sample.labels), SHEET_CELL, enlarge=True)
+            picture = draw_raster(raster, _objects(sample.labels), SHEET_CELL)
         pictures.append((sample.name, picture))
     write_image(path, contact_sheet(pictures, data.classes))

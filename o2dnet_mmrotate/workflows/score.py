@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.files import check_writable, read_text
-from ..core.objects import CUT, Detections, Labels
+from ..core.files import read_text
+from ..core.objects import Detections, Labels
 from ..core.quads import uncross
 from ..formats.classes import class_indices, class_key, distinct
 from ..formats.discovery.folders import SCENE_LABELS
@@ -20,10 +20,10 @@ from ..formats.reading import read_labelled_set
 from ..formats.records import LabelledSet, Sample
 from ..formats.results.dota_results import ClassResults, read_class_results
 from ..formats.syntax.rows import numbered_lines
-from ..rasters.raster import image_size_wh
-from ..reports.page import write_report
-from ..reports.tables import dota_protocol, dota_table, icdar_table
-from ..scenes.tiling import as_shown, scene_of
+from ..reports.evaluation import Scores
+from ..reports.page import Report, check_report_path
+from ..reports.tables import icdar_table
+from ..scenes.tiling import as_scored, scene_of
 from ..scoring.analysis import analyse
 from ..scoring.dota import score_dota
 from ..scoring.icdar import score_icdar
@@ -43,7 +43,7 @@ class Truth:
 
 
 @dataclass(frozen=True)
-class Report:
+class Outcome:
     """Scores as figures and as a table, with notes on what was scored."""
 
     figures: dict[str, Any]
@@ -51,10 +51,10 @@ class Report:
     notes: list[str]
 
 
-def score_task1(truth: Truth, results: Path, page: Path | None = None) -> Report:
+def score_task1(truth: Truth, results: Path, page: Path | None = None) -> Outcome:
     """Score DOTA Task 1 files, and write an HTML report to ``page`` if it is given."""
     if page:
-        check_writable(page)
+        check_report_path(page)
     files = list(read_class_results(results))
     if not files:
         raise InputError(f"{results}: holds no Task1_<class>.txt file")
@@ -68,26 +68,19 @@ def score_task1(truth: Truth, results: Path, page: Path | None = None) -> Report
     tiles = any(scene_of(name) != name for name in samples)
     labels = {name: _scored_labels(sample) for name, sample in samples.items()}
     scores = score_dota(labels, _by_image(files, classes, labels, ranks=True), classes)
-    if page:
-        images = {name: sample.image for name, sample in samples.items() if sample.image}
-        analysis = analyse(labels, _by_image(files, classes, labels, ranks=False), classes, images)
-        write_report(
-            page, f"Scores of {results.name}", replace(analysis, scores=scores), images, tiles=tiles
-        )
     answered = {class_key(file.name) for file in files}
     if silent := [name for name in scores.per_class if class_key(name) not in answered]:
         notes.append(f"no results file for {', '.join(silent)}: counted as AP 0")
-    figures = {
-        **scores.summary,
-        "protocol": dota_protocol(scores, tiles=tiles),
-        "images": scores.images,
-        "per_class": {name: asdict(score) for name, score in scores.per_class.items()},
-        "classes_without_truth": scores.without_truth,
-    }
-    return Report(figures, dota_table(scores, tiles=tiles), notes)
+    if page:
+        images = {name: sample.image for name, sample in samples.items() if sample.image}
+        analysis = analyse(labels, _by_image(files, classes, labels, ranks=False), classes, images)
+        title = f"Scores of {results.name}"
+        notes += Report(title, replace(analysis, scores=scores), images, tiles).write(page)
+    figures = Scores.of(scores, tiles=tiles)
+    return Outcome(figures.to_dict(), str(figures), notes)
 
 
-def score_text(truth: Truth, results: Path) -> Report:
+def score_text(truth: Truth, results: Path) -> Outcome:
     """Score ICDAR 2015 result files."""
     found = read_icdar_results(results)
     _, samples, notes = _select(
@@ -95,14 +88,11 @@ def score_text(truth: Truth, results: Path) -> Report:
     )
     scores = score_icdar({name: _scored_labels(item) for name, item in samples.items()}, found)
     figures = {**scores.summary, "protocol": "ICDAR 2015", **asdict(scores)}
-    return Report(figures, icdar_table(scores), notes)
+    return Outcome(figures, icdar_table(scores), notes)
 
 
 def _scored_labels(sample: Sample) -> Labels:
-    labels = sample.labels or Labels()
-    if sample.image and (labels.difficulty == CUT).any():
-        return as_shown(labels, image_size_wh(sample.image))
-    return labels
+    return as_scored(sample.labels or Labels(), sample.image)
 
 
 def _select(

@@ -5,22 +5,20 @@ from __future__ import annotations
 import csv
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
 from shapely.geometry.polygon import orient
 
 from ...core.arrays import FloatArray
-from ...core.files import write_bytes, write_text
+from ...core.files import atomic, write_bytes, write_text
 from ...core.objects import Detections
 from ...core.quads import clockwise
 from ...rasters.earth import folded, polygons_of, wrapped
-
-if TYPE_CHECKING:
-    from ...rasters.georeference import Georeference
 
 DEGREE_DECIMALS = 8  # a millimetre
 GEOPACKAGE_DATE = "2000-01-01T00:00:00.000Z"  # not the clock's, so that a rerun gives equal bytes
@@ -28,36 +26,28 @@ GEOPACKAGE_DATE = "2000-01-01T00:00:00.000Z"  # not the clock's, so that a rerun
 Columns = dict[str, np.ndarray]
 
 
-class Placed(NamedTuple):
-    """Detections in a raster's pixels, and where that raster lies. A layer holds one or more."""
-
-    found: Detections
-    georeference: Georeference | None
-
-
-def write_geojson(path: Path, parts: Sequence[Placed]) -> None:
+def write_geojson(path: Path, parts: Sequence[Detections]) -> None:
     """Write RFC 7946: longitude and latitude, with a box on the antimeridian cut in two."""
-    columns = _joined([_attributes(*part) for part in parts])
+    columns = _joined([_attributes(part) for part in parts])
     features = [
         {"type": "Feature", "geometry": _geometry(ring), "properties": dict(zip(columns, values))}
-        for ring, *values in zip(
-            _rings_in_degrees(parts).round(DEGREE_DECIMALS).tolist(),
-            *(column.tolist() for column in columns.values()),
+        for ring, values in zip(
+            _rings_in_degrees(parts).round(DEGREE_DECIMALS).tolist(), rows_of(columns)
         )
     ]
     write_text(path, json.dumps({"type": "FeatureCollection", "features": features}))
 
 
-def write_geopackage(path: Path, parts: Sequence[Placed]) -> None:
+def write_geopackage(path: Path, parts: Sequence[Detections]) -> None:
     """Write a layer in the rasters' own CRS, or in degrees if they have several."""
     import pyogrio  # slow to load
 
-    columns, file = _joined([_attributes(*part) for part in parts]), io.BytesIO()
-    crs, *others = {place.crs.to_wkt() for _, place in parts if place}
+    columns, file = _joined([_attributes(part) for part in parts]), io.BytesIO()
+    crs, *others = {part.georeference.crs.to_wkt() for part in parts}
     if others:
         crs, rings = "EPSG:4326", _rings_in_degrees(parts)
     else:
-        rings = _rings(np.concatenate([at.to_map(found.corners) for found, at in parts if at]))
+        rings = np.concatenate([rings_on_map(part) for part in parts])
     pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": GEOPACKAGE_DATE})
     try:
         pyogrio.raw.write(
@@ -75,28 +65,43 @@ def write_geopackage(path: Path, parts: Sequence[Placed]) -> None:
     write_bytes(path, file.getvalue())
 
 
-def write_detections_csv(path: Path, parts: Sequence[Placed]) -> None:
+def write_detections_csv(path: Path, parts: Sequence[Detections]) -> None:
     """Write corners in pixels and, where the raster has a CRS, the centre in degrees."""
-    columns = _joined([{**_attributes(*part), **_positions(*part)} for part in parts])
-    write_csv(path, list(columns), zip(*(column.tolist() for column in columns.values())))
+    columns = _joined([columns_of(part) for part in parts])
+    write_csv(path, list(columns), rows_of(columns))
 
 
-def _attributes(found: Detections, georeference: Georeference | None) -> Columns:
-    columns = {"class": np.array(found.names, dtype=object), "score": found.scores}
-    if georeference:
-        measures = georeference.measure(found.corners).round(2)
-        measures[:, 2] %= 180
-        columns.update(zip(("length_m", "width_m", "bearing"), measures.T))
-    return columns
-
-
-def _positions(found: Detections, georeference: Georeference | None) -> Columns:
+def columns_of(found: Detections) -> Columns:
+    """The CSV's columns by name, each (N,). A video's start with the frame and its time."""
     columns: Columns = {}
-    if georeference:
-        centres = wrapped(georeference.to_degrees(found.corners.mean(axis=1)))
+    if found.image and found.image.seconds is not None:
+        columns["frame"] = np.full(len(found), found.frame)
+        columns["seconds"] = np.full(len(found), round(found.image.seconds, 3))
+    columns.update(_attributes(found))
+    if found.georeference:
+        centres = wrapped(found.georeference.to_degrees(found.corners.mean(axis=1)))
         columns.update(zip(("longitude", "latitude"), centres.round(DEGREE_DECIMALS).T))
     names = [f"{axis}{corner}" for corner in "1234" for axis in "xy"]
     return {**columns, **dict(zip(names, found.corners.reshape(-1, 8).round(2).T))}
+
+
+def rows_of(columns: Columns) -> Iterator[tuple]:
+    """A table's rows, in Python's own types."""
+    return zip(*(column.tolist() for column in columns.values()))
+
+
+def rings_on_map(found: Detections) -> FloatArray:
+    """Closed outlines (N, 5, 2), in the CRS of their raster."""
+    return _rings(found.georeference.to_map(found.corners))
+
+
+def _attributes(found: Detections) -> Columns:
+    columns = {"class": found.names, "score": found.scores}
+    if found.georeference:
+        measures = found.georeference.measure(found.corners).round(2)
+        measures[:, 2] %= 180
+        columns.update(zip(("length_m", "width_m", "bearing"), measures.T))
+    return columns
 
 
 def _joined(tables: Sequence[Columns]) -> Columns:
@@ -108,9 +113,9 @@ def _rings(corners: FloatArray) -> FloatArray:
     return clockwise(corners)[:, [0, 1, 2, 3, 0]]
 
 
-def _rings_in_degrees(parts: Sequence[Placed]) -> FloatArray:
+def _rings_in_degrees(parts: Sequence[Detections]) -> FloatArray:
     """Each starts within ±180°, and keeps its other corners by its first."""
-    corners = np.concatenate([at.to_degrees(found.corners) for found, at in parts if at])
+    corners = np.concatenate([part.georeference.to_degrees(part.corners) for part in parts])
     return _rings(wrapped(corners, wrapped(corners[:, :1])[..., 0]))
 
 
@@ -124,9 +129,16 @@ def _geometry(ring: list[list[float]]) -> dict[str, Any]:
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write a table in which text stays text."""
-    text = io.StringIO()
-    csv.writer(text).writerows([header, *([_inert(cell) for cell in row] for row in rows)])
-    write_text(path, text.getvalue())
+    with writing_csv(path) as write_rows:
+        write_rows([header, *rows])
+
+
+@contextmanager
+def writing_csv(path: Path) -> Iterator[Callable[[Iterable[Sequence[Any]]], None]]:
+    """Yield a function that adds rows to such a table."""
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        yield lambda rows: writer.writerows([_inert(cell) for cell in row] for row in rows)
 
 
 def _inert(cell: Any) -> Any:

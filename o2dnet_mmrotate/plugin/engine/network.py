@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,8 @@ from ...runtime.devices import default_device
 from ...runtime.maps import Maps
 from ...runtime.settings import ModelSettings
 from ..models.detector import detect_once, head_outputs
+
+_ONE_PASS = threading.Lock()  # each caller would set all of torch's threads to work
 
 
 def has_gpu() -> bool:
@@ -55,5 +58,6 @@ class TorchNetwork:
     @torch.inference_mode()
     def __call__(self, pixels: Pixels, scale: float) -> Detections:
         """Detections in an image that was resized by ``scale``, as they lay before that."""
-        found = detect_once(self.model, self.normalised(pixels))
+        with _ONE_PASS:
+            found = detect_once(self.model, self.normalised(pixels))
         return replace(found, classes=self.settings.classes, corners=found.corners / scale)

@@ -31,34 +31,38 @@ def dense_model(
 def _on_a_grid(
     model: onnx.ModelProto, size_wh: tuple[int, int], classes: int, grid: tuple[int, ...]
 ) -> onnx.ModelProto:
-    graph, names = model.graph, {name: f"sparse_{name}" for name in ("images", "scores", "offsets")}
-    for node in graph.node:
+    graph, sparse = (
+        model.graph,
+        {name: f"sparse_{name}" for name in ("images", "scores", "offsets")},
+    )
+    for node in graph.node:  # the new graph's ends take those names
         for tensors in (node.input, node.output):
-            tensors[:] = [names.get(name, name) for name in tensors]
-    edit, slots = Editor(model), {}
-    edit.rename(edit.add("Transpose", "images", perm=[0, 2, 3, 1]), names["images"])
+            tensors[:] = [sparse.get(name, name) for name in tensors]
+    edit, made = Editor(model), dict(sparse)
+    edit.rename(edit.add("Transpose", "images", perm=[0, 2, 3, 1]), sparse["images"])
 
-    def every_cell(edit: Editor, node: onnx.NodeProto) -> str:
-        labels, used = _best_classes(edit, _logits_of(graph, node), node.input[0], classes, grid[1])
-        slots.update(labels=labels, used=used)
-        image, _, y, x = np.indices(grid).reshape(4, 1, -1)
-        label = edit.add("Cast", edit.add("Reshape", labels, [1, -1]), to=TensorProto.INT64)
-        return edit.add("Concat", image, label, y, x, axis=0)
+    def every_slot(edit: Editor, foreground: onnx.NodeProto) -> str:
+        """In place of the foreground's image, class, row and column, (4, P): those of all slots."""
+        logits, passes = _logits_of(graph, foreground), foreground.input[0]
+        made["labels"], made["used"] = _best_classes(edit, logits, passes, classes, grid[1])
+        image, _, row, column = np.indices(grid).reshape(4, 1, -1)
+        label = edit.add("Cast", edit.add("Reshape", made["labels"], [1, -1]), to=TensorProto.INT64)
+        return edit.add("Concat", image, label, row, column, axis=0)
 
-    edit.rewrite({"NonZero": every_cell, "Constant": _float_for_uint8})
-    shapes = {"scores": grid, "labels": grid, "offsets": (*grid, 8)}
-    for name, shape in shapes.items():
-        values = edit.add("Reshape", names.get(name) or slots[name], [math.prod(grid), -1])
-        values = edit.add("Mul", values, edit.add("Reshape", slots["used"], [-1, 1]))
+    edit.rewrite({"NonZero": every_slot, "Constant": _float_for_uint8})
+    outputs = {"scores": grid, "labels": grid, "offsets": (*grid, 8)}
+    used = edit.add("Reshape", made["used"], [-1, 1])
+    for name, shape in outputs.items():
+        values = edit.add("Mul", edit.add("Reshape", made[name], [math.prod(grid), -1]), used)
         edit.rename(edit.add("Reshape", values, shape), name)
-    for ends, described in (
+    for ends, shapes in (
         (graph.input, {"images": (1, 3, *size_wh[::-1])}),
-        (graph.output, shapes),
+        (graph.output, outputs),
     ):
         del ends[:]
         ends.extend(
             helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
-            for name, shape in described.items()
+            for name, shape in shapes.items()
         )
     return edit.finished()
 
@@ -87,13 +91,13 @@ def _best_classes(
 
     Both are (slots, cells), in floats.
     """
-    left, labels, used = edit.add("Reshape", passes, [classes, -1]), [], []
-    left = edit.add("Cast", left, to=TensorProto.FLOAT)
-    heat = edit.add("Reshape", edit.add("Sigmoid", logits), [classes, -1])
+    left = edit.add("Cast", edit.add("Reshape", passes, [classes, -1]), to=TensorProto.FLOAT)
+    heat, labels, used = edit.add("Reshape", edit.add("Sigmoid", logits), [classes, -1]), [], []
     for _ in range(slots):
         best = edit.add("ArgMax", edit.add("Mul", heat, left), axis=0)
         labels.append(edit.add("Cast", best, to=TensorProto.FLOAT))
         used.append(edit.add("ReduceMax", left, axes=[0]))
         taken = edit.add("Equal", labels[-1], np.arange(classes, dtype=float)[:, None])
-        left = edit.add("Sub", left, edit.add("Mul", left, edit.add("Cast", taken, to=1)))
+        taken = edit.add("Cast", taken, to=TensorProto.FLOAT)
+        left = edit.add("Mul", left, edit.add("Sub", 1.0, taken))
     return edit.add("Concat", *labels, axis=0), edit.add("Concat", *used, axis=0)

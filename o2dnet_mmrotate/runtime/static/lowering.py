@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
 from onnx import NodeProto, TensorProto
 
 from .graphs import Editor, Rule, attributes_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -117,21 +117,24 @@ class Zones:
         return list(map(Tally, reached.tolist(), covered.tolist(), counts.tolist()))
 
     def write_counts(
-        self, path: Path, tallies: Iterable[tuple[str, Tally]], classes: Sequence[str]
+        self, path: Path, tallies: Iterable[tuple[str, Tally]], classes: Mapping[int, str]
     ) -> int:
         """Write a row for each zone, named raster and class. Gives how many zones none covers.
 
-        Tallies of one zone under one name add up: they are a mosaic's parts, which do not overlap.
+        ``classes`` are those to count, by index. Tallies of one zone under one name add up:
+        they are a mosaic's parts, which do not overlap.
         """
         table: list[dict[str, FloatArray]] = [{} for _ in self.names]
         for raster, (zone, covered, counts) in tallies:
             if covered or any(counts):
-                table[zone][raster] = table[zone].get(raster, 0) + np.array([covered, *counts])
+                table[zone][raster] = table[zone].get(raster, 0) + np.array(
+                    [covered, *(counts[label] for label in classes)]
+                )
         rows = [
             [area, name, int(count), float(f"{min(covered, 1):.4g}"), raster]
             for area, own in zip(self.names, table)
             for raster, (covered, *counts) in (own or {"": np.zeros(1 + len(classes))}).items()
-            for name, count in zip(classes, counts)
+            for name, count in zip(classes.values(), counts)
         ]
         write_csv(path, ["area", "class", "count", "covered", "raster"], rows)
         return sum(not own for own in table)

@@ -1,4 +1,4 @@
-"""The images that ``o2dnet detect`` is given, and the names of their results."""
+"""The images and videos that ``o2dnet detect`` is given, and the names of their results."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.ownership import OutputFolder
-from ...formats.discovery.folders import PICTURE_END, Folders, stem_key, unique_names
+from ...formats.discovery.folders import stem_key, unique_names
+from ...formats.discovery.media import media_in
 from ...formats.labels.dota import CLASS_LIST
-from ...rasters.vrt import is_vrt
 from .coco_results import coco_images
 from .outputs import COCO_FILE, COUNTS_FILE, MOSAIC
 
@@ -21,22 +21,28 @@ RESERVED = {Path(file).stem for file in (CLASS_LIST, COCO_FILE, COUNTS_FILE, MOS
 PATH_IN_STAMP = re.compile(r"(?:True|False) (?:None|[(\[].*?[)\]]) (.+) (?:\(\d+, \d+\)|None) \[")
 
 
-def find_images(inputs: Sequence[Path], folder: OutputFolder) -> dict[str, Path]:
-    """Each image among these files and folders, once, by its identity in the output folder."""
+def find_images(inputs: Sequence[Path], folder: OutputFolder) -> tuple[dict[str, Path], list[str]]:
+    """Each image or video of these files and folders, once, by its identity in the output folder.
+
+    Also gives notes for the user.
+    """
     found: dict[str, Path] = {}
+    passed_over: list[Path] = []
     for given in inputs:
         images = list(coco_images(given)) if given.suffix.lower() == ".json" else [given]
-        if given.is_dir():  # without the pictures that an earlier run drew
-            files = Folders(given)
-            images = [path for path in files.images if not path.name.endswith(PICTURE_END)]
-            images += [
-                path for path in files.others if path.suffix.lower() == ".vrt" and is_vrt(path)
-            ]
+        if given.is_dir():
+            images, videos = media_in(given)
+            passed_over += videos
         if not images:
             raise InputError(f"{given}: holds no images")
         for image in images:
             found.setdefault(folder.identify(image), image)
-    return found
+    left = [video for video in passed_over if folder.identify(video) not in found]
+    return found, [
+        f"videos that lie among images are passed over unless they are named: {len(left):,}, "
+        f"such as {video}"
+        for video in left[:1]
+    ]
 
 
 def result_names(

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...core.objects import Detections
+from ...core.objects import Detections, SourceImage
+from ...core.tasks import Task
 from ...detector import Detector
-from ...rasters.headers import Header
+from ...formats.classes import chosen_labels
+from ...rasters.headers import Header, size_and_time
 from ...rasters.raster import Raster
-from ...scenes.tile_results import load_tiled_scenes, save_tiled_scenes
+from ...rasters.video import is_video
+from ...scenes.tile_results import TiledScene, load_tiled_scenes, save_tiled_scenes
 from ...shipped import model_path
 from ..progress import progress
 
@@ -32,6 +35,7 @@ class Options:
 
     formats: Sequence[str] = ()  # by default geojson where an image has a CRS, and else csv
     min_score: float | None = None  # by default the model's own; task1, being ranked, keeps all
+    classes: Sequence[str] | None = None  # to keep; by default all
     scales: Sequence[float] = (1.0,)
     tta: bool = False
     area: Path | None = None
@@ -42,10 +46,15 @@ class Options:
 
 @dataclass(frozen=True)
 class Job:
-    """What is scanned as one raster: an image or, in a mosaic, rasters that touch."""
+    """What is scanned as one whole: an image, a video or, in a mosaic, rasters that touch."""
 
     name: str
     images: dict[str, Path]  # by identity in the output folder
+
+    @property
+    def first(self) -> Path:
+        """Its first file, which outside a mosaic is its only one."""
+        return next(iter(self.images.values()))
 
 
 class Scanner:
@@ -59,6 +68,7 @@ class Scanner:
 
             self.zones = areas.Zones.read(options.area)
         self.detector = Detector.load(model, device=options.device, bands=options.bands)
+        self.labels = chosen_labels(options.classes, self.detector.classes)
         self._headers: dict[Path, Header] = {}
 
     def header(self, image: Path) -> Header:
@@ -85,29 +95,53 @@ class Scanner:
 
     def origin(self, job: Job) -> str:
         """Text that changes when anything does that the job's detections depend on."""
-        versions = [(name, self.header(path).version) for name, path in job.images.items()]
+        versions = [(name, self._version(path)) for name, path in job.images.items()]
         return hashlib.sha256(ascii([self._settings, versions]).encode()).hexdigest()
 
-    def detections(self, job: Job, raster: Raster) -> Detections:
-        """All within the zones, whatever their score: from saved tiles where those still hold."""
-        path, origin = self.saved / f"{job.name}.npz", self.origin(job)
+    def _version(self, path: Path) -> str:
+        return (
+            size_and_time(path) if is_video(path) and path.exists() else self.header(path).version
+        )
+
+    def task(self, job: Job) -> Task[Detections]:
+        """Finds all of a job's objects, whatever their score: in saved tiles where those hold."""
+        path, origin, options = self.saved / f"{job.name}.npz", self.origin(job), self.options
         scene = load_tiled_scenes(path).get(job.name) if path.exists() else None
-        zones, place = self.zones, raster.georeference
-        if scene is None or scene.origin != origin:
-            margin = ZONE_MARGIN / (raster.scale * min(self.options.scales))
-            area = zones.over(raster).surroundings(margin) if zones else None
-            with progress(None, "tile", leave=False) as bar:
+        raster = self.open(job)
+        image = SourceImage(partial(self.open, job), raster.georeference, job.first)
+        is_light = self.detector.is_small(raster) and not (self.zones or options.mosaic)
+
+        def scanned() -> TiledScene:
+            margin = ZONE_MARGIN / (raster.scale * min(options.scales))
+            area = self.zones.over(raster).surroundings(margin) if self.zones else None
+            with progress(None, "tile", leave=False, is_shown=not is_light) as bar:
                 scene = self.detector.scan(
-                    raster,
-                    scales=self.options.scales,
-                    tta=self.options.tta,
-                    area=area,
-                    report=bar.reach,
+                    raster, scales=options.scales, tta=options.tta, area=area, report=bar.reach
                 )
             save_tiled_scenes(path, {job.name: replace(scene, origin=origin)})
-        found = scene.stitched()
-        return found[np.unique(zones.holding(found, place)[0])] if zones and place else found
+            return scene
 
-    def confident(self, found: Detections) -> Detections:
-        """Those that reach ``--min-score``, or else the model's own threshold."""
-        return self.detector.settings.confident(found, self.options.min_score)
+        def work() -> Detections:
+            with raster:
+                found = (scene if scene and scene.origin == origin else scanned()).stitched()
+            if self.zones and image.georeference:
+                found = found[np.unique(self.zones.holding(found, image.georeference)[0])]
+            return replace(found, image=image)
+
+        return Task(work, is_light)
+
+    def frames(self, video: Path) -> Iterator[Detections]:
+        """What is kept of each frame's objects."""
+        options = self.options
+        return self.detector.detect_each(
+            video,
+            min_score=options.min_score,
+            classes=self.labels,
+            scales=options.scales,
+            tta=options.tta,
+        )
+
+    def kept(self, found: Detections, *, ranked: bool = False) -> Detections:
+        """Those of ``--classes`` that reach ``--min-score``; by default, if ``ranked``, any."""
+        least = self.options.min_score
+        return self.detector.kept(found, 0 if ranked and least is None else least, self.labels)

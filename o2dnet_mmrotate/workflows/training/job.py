@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import math
-import tempfile
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
-from ...core.files import write_text
+from ...core.files import delete, write_text
 from ...core.objects import PLAIN
-from ...detector import Detector
+from ...core.ownership import OutputFolder
 from ...formats.reading import read_labelled_set
-from ...reports.page import write_report
+from ...reports.advice import Training, scarce_classes
+from ...reports.page import Report
 from ...sampling.images import LabelledImage, are_horizontal
 from ...sampling.training_set import TrainingSet
-from ...scoring.analysis import Analysis, analyse
 from ...scoring.dota import DotaScores
 from ..progress import progress
 from . import validation
-from .advice import scarce_classes, weak_classes
+from .curve import SHARE_OF_TIME, Recorder
 from .folder import (
     CONFIG,
     EXPORTED,
@@ -34,11 +35,13 @@ from .folder import (
     fingerprint,
     publishing,
 )
+from .validation import Validation
 
 VAL_SHARE = 0.1
 MOST_FOR_VALIDATION, LEAST_FOR_VALIDATION = 0.2, 10  # a share of the time given, and seconds
 CLOSING_SECONDS = 6  # for exporting, the report and leaving
 SAVE_SECONDS = 30  # the most that a kill can cost
+NO_VALIDATION = "no images could be spared for validation, so there is no score and no report"
 Say = Callable[[str], None]
 
 
@@ -57,6 +60,16 @@ class Options:
     classes: Sequence[str] | None = None
     labels: str | None = None
     only: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not 0 < self.minutes < math.inf:
+            raise InputError(f"minutes must be above 0, not {self.minutes!r}")
+        if self.steps is not None and not (isinstance(self.steps, Integral) and self.steps > 0):
+            raise InputError(f"steps must be a whole number above 0, not {self.steps!r}")
+        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**31):
+            raise InputError(f"the seed must be from 0 to {2**31 - 1}, not {self.seed!r}")
+        if self.orient and self.upright:
+            raise InputError("--orient learns by turning the images, which --upright forbids")
 
     @property
     def seconds(self) -> float:
@@ -90,9 +103,11 @@ def train(
     )
     identity = fingerprint(data, asdict(replace(options, minutes=0)))  # time may differ on resuming
     with claim(out, identity, say) as folder:
+        recorder = Recorder(out / LOG)
         with progress(None, "%", 100) as bar:
 
             def report(step: int, done: float, loss: float) -> None:
+                recorder.record(step, done, loss, run.runner.model)
                 bar.set_postfix_str(f"step {step}, loss {loss:.2f}", refresh=False)
                 bar.update(int(100 * done) - bar.n)
 
@@ -105,22 +120,21 @@ def train(
                 hook.budget = budget.time_budget(started + options.seconds - reserve)
             with publishing(folder, say) as staged:
                 trained = run.fit(staged / CONFIG)
-        with publishing(folder, say) as staged:
-            as_hulls = options.orient or not are_horizontal(data.train)
-            analysis = _finish(trained, scored, staged, as_hulls=as_hulls)
-        trained.unlink()
-    if analysis is None:
-        say("no images could be spared for validation, so there is no score and no report")
-        return None
-    for line in weak_classes(data, analysis, run.plan.scale, run.runner.iter):
-        say(line)
-    return analysis.scores
+        spare = SHARE_OF_TIME * (time.monotonic() - started)
+
+        def training(final: Validation) -> Training:
+            curve = recorder.curve(final, data.train, run.runner.iter, spare)
+            return Training(data, run.plan.scale, curve)
+
+        as_hulls = options.orient or not are_horizontal(data.train)
+        scores = _finish(trained, scored, training, folder, say, as_hulls=as_hulls)
+        delete(trained)
+        recorder.clear()
+    return scores
 
 
 def _read(roots: Sequence[Path], out: Path, options: Options, say: Say) -> tuple[TrainingSet, bool]:
     """The data, and whether it is text."""
-    if options.orient and options.upright:
-        raise InputError("--orient learns by turning the images, which --upright forbids")
     if out.resolve() in map(Path.resolve, roots):
         raise InputError(f"{out}: is the data set itself; give a new folder")
     sets = [
@@ -134,7 +148,7 @@ def _read(roots: Sequence[Path], out: Path, options: Options, say: Say) -> tuple
     data = TrainingSet.of(sets, VAL_SHARE, options.only)
     if not any(len(image.objects) for image in data.train):
         raise InputError("the training images have no labelled object")
-    for line in [*data.notes, *scarce_classes(data)]:
+    for line in [*data.notes, *scarce_classes(data).values()]:
         say(line)
     if are_horizontal(data.train) and not (options.orient or options.upright):
         say("the labels are horizontal, and so the boxes will be; --orient learns oriented ones")
@@ -163,53 +177,44 @@ def _within_time(
     chosen = validation.affordable(costs, allowed)
     if len(chosen) < len(costs):
         say(f"there is time to validate on {len(chosen):,} of those; {VALIDATED} will list them")
-    return [data.val[index] for index in chosen], CLOSING_SECONDS + sum(costs[i] for i in chosen)
+    reserve = CLOSING_SECONDS + SHARE_OF_TIME * seconds + sum(costs[index] for index in chosen)
+    return [data.val[index] for index in chosen], reserve
 
 
 def _finish(
-    trained: Path, images: Sequence[LabelledImage], out: Path, *, as_hulls: bool
-) -> Analysis | None:
-    """Validate, choose the thresholds, and write the report and the models."""
+    trained: Path,
+    images: Sequence[LabelledImage],
+    training: Callable[[Validation], Training],
+    folder: OutputFolder,
+    say: Say,
+    *,
+    as_hulls: bool,
+) -> DotaScores | None:
+    """Validate on ``images``, choose the thresholds, and write the report and the models."""
     from ...plugin.engine.checkpoints import open_checkpoint, save_model
     from ...plugin.engine.export import write_onnx
-    from ...plugin.engine.network import has_gpu
 
     model, settings = open_checkpoint(trained)
-    analysis = None
-    if any((image.labels.difficulty == PLAIN).any() for image in images):
-        with tempfile.TemporaryDirectory() as folder:
-            if not has_gpu():
-                write_onnx(model, settings, Path(folder, EXPORTED))
-            detector = Detector.load(trained if has_gpu() else Path(folder, EXPORTED))
-        named = validation.named(images)
-        analysis = analyse(
-            *validation.detect_on(detector, named, as_hulls=as_hulls), settings.classes
-        )
-        if analysis.scores.mean("ap50_area") > 0:  # with no hit, every threshold is as bad
-            own = tuple(analysis.class_min_scores.tolist())
-            settings = replace(settings, min_score=analysis.min_score, class_min_scores=own)
-        paths = {name: image.path for name, image in named.items()}
-        write_report(
-            out / REPORT,
-            "Validation",
-            analysis,
-            paths,
-            tiles=False,
-            notes=_how_scored(images, as_hulls),
-        )
-        write_text(out / VALIDATED, "".join(f"{name}\n" for name in named))
-    write_onnx(model, settings, out / EXPORTED)
-    save_model(out / MODEL, model.state_dict(), settings)
-    return analysis
-
-
-def _how_scored(images: Sequence[LabelledImage], as_hulls: bool) -> list[str]:
-    notes = []
-    if as_hulls and (count := sum(image.horizontal for image in images)):
-        notes.append(
-            f"{count:,} of the {len(images):,} images have horizontal labels. There, each oriented "
-            "detection is scored by its hull, the horizontal box round it; its angle is not scored."
-        )
-    if count := sum(image.part is not None for image in images):
-        notes.append(f"Of {count:,} of the images only a strip is scored; the rest was trained on.")
-    return notes
+    scores, advice = None, [NO_VALIDATION]
+    with publishing(folder, say) as staged:
+        if any((image.labels.difficulty == PLAIN).any() for image in images):
+            final = Validation(model, settings, images, as_hulls=as_hulls)
+            scores, settings = final.analysis.scores, final.settings
+            paths = {name: image.path for name, image in final.images.items()}
+            advice = Report(
+                "Validation",
+                final.analysis,
+                paths,
+                imagery=settings.imagery,
+                notes=final.notes,
+                training=training(final),
+            ).write(staged / REPORT)
+            write_text(staged / VALIDATED, "".join(f"{name}\n" for name in paths))
+        write_onnx(model, settings, staged / EXPORTED)
+    with folder.staging() as stage:  # last, as it marks the run as finished
+        save_model(stage.path / MODEL, model.state_dict(), settings)
+    if stage.conflicts:
+        raise InputError(stage.conflicts[0])
+    for line in advice:
+        say(line)
+    return scores
