@@ -10,13 +10,13 @@ import numpy as np
 from ..core.middle_lines import MiddleLines
 from ..core.objects import Labels
 from ..sampling.training_set import TrainingSet
-from ..scoring.analysis import Analysis, Mistake
+from ..scoring.analysis import SURE_OBJECTS, Analysis, Mistake
 from ..scoring.suspects import TRUSTED_AP, Doubt
-from .learning import NEAR_ZERO, LearningCurve, longer_training
+from .learning import NEAR_ZERO, SHORT_RUN, LearningCurve, longer_training
 
 FEW_OBJECTS, FEW_IMAGES = 30, 3
 GOOD_ENOUGH = 0.9  # AP50
-WEAKEST = 5  # classes that each get a line
+WEAKEST = 5  # classes that each get a line, besides those near 0
 THIN = 4.0  # pixels, as the network sees them
 CLASSES, TRAINING, LABELS = "Classes", "Training", "Labels"  # the topics
 
@@ -58,22 +58,27 @@ def _objects(data: TrainingSet) -> Labels:
 
 
 def _on_classes(analysis: Analysis, training: Training | None) -> Iterator[str]:
-    aps = {name: score.ap50_area for name, score in analysis.scores.per_class.items()}
-    weak = sorted((name for name in aps if aps[name] < GOOD_ENOUGH), key=aps.__getitem__)
-    for name in weak[:WEAKEST]:
-        objects = analysis.scores.per_class[name].objects
-        score = f"AP50 {aps[name]:.2f}" + f", on only {objects} objects" * (objects < FEW_OBJECTS)
+    scores = analysis.scores.per_class
+    aps = {name: score.ap50_area for name, score in scores.items()}
+    unsure = [name for name in aps if scores[name].objects < SURE_OBJECTS]
+    judged = [name for name in aps if name not in unsure or aps[name] < NEAR_ZERO]
+    weak = sorted((name for name in judged if aps[name] < GOOD_ENOUGH), key=aps.__getitem__)
+    told = [name for rank, name in enumerate(weak) if rank < WEAKEST or aps[name] < NEAR_ZERO]
+    for name in told:
+        score = f"AP50 {aps[name]:.2f}"
         verdict = f"scores near 0 ({score})" if aps[name] < NEAR_ZERO else score
         yield f"{name}: {verdict}: {_cause(analysis, analysis.classes.index(name), training)}"
-    if others := ", ".join(f"{name} {aps[name]:.2f}" for name in weak[WEAKEST:]):
-        yield f"next weakest by AP50: {others}"
-    if not weak:
-        yield f"every class that was scored has an AP50 of {GOOD_ENOUGH} or more"
+    if others := ", ".join(f"{name} {aps[name]:.2f}" for name in weak[len(told) :]):
+        yield f"The next weakest by AP50: {others}"
+    if judged and not weak:
+        yield f"No class that can be judged has an AP50 under {GOOD_ENOUGH}"
     if training:
         scarce = scarce_classes(training.data)
-        yield from (line for name, line in scarce.items() if name not in weak[:WEAKEST])
-        if unscored := ", ".join(analysis.scores.without_truth):
-            yield f"no validation object, so no score and no threshold of their own: {unscored}"
+        yield from (line for name, line in scarce.items() if name not in told)
+        unsure += analysis.scores.without_truth
+    if unsure:
+        counts = (f"{name} {scores[name].objects if name in scores else 0}" for name in unsure)
+        yield f"Too few objects to trust a score or a threshold; label more: {', '.join(counts)}"
 
 
 def _cause(analysis: Analysis, label: int, training: Training | None) -> str:
@@ -99,23 +104,22 @@ def _cause(analysis: Analysis, label: int, training: Training | None) -> str:
             return f"its objects are only {width:.1f} px wide as the network sees them"
         if images < FEW_IMAGES <= len(training.data.train):
             return f"its {len(own):,} training objects are in only {images} images; label others"
+        if (steps := training.curve.final.step) < SHORT_RUN:
+            return f"{steps:,} steps are too few to tell why; give more time"
         if len(own) < (usual := np.median(counts[counts > 0])) / 2:
-            return (
-                f"it has {len(own):,} training objects, and most classes {usual:,.0f}; label more"
-            )
+            return f"it has {len(own):,} training objects to a typical {usual:,.0f}; label more"
         if score.ap50_area < NEAR_ZERO:
-            steps = training.curve.final.step
             return f"{steps:,} steps did not learn it; give more time, or check its labels"
     missed = score.objects - analysis.confusion[label, label]
     alarms = analysis.confusion[:, label].sum() - analysis.confusion[label, label]
-    remedy = "add images of what it mistakes" if alarms > missed else "label more like those missed"
-    return f"{missed:,} of {score.objects:,} are missed, with {alarms:,} false alarms; {remedy}"
+    remedy = "images of what misleads it" if alarms > missed else "more objects like those"
+    return f"{alarms:,} false alarms, and {missed:,} of {score.objects:,} missed; label {remedy}"
 
 
 def _on_labels(analysis: Analysis, suspects: Mapping[Doubt, Sequence[Mistake]]) -> str:
     if suspects:
         kinds = "; ".join(f"{doubt.value}: {len(places):,}" for doubt, places in suspects.items())
-        return f"look at the labels that seem wrong or missing, which the report pictures ({kinds})"
+        return f"Check the labels that look wrong or missing, which the report shows ({kinds})"
     if any(score.ap50_area >= TRUSTED_AP for score in analysis.scores.per_class.values()):
-        return "no label of these images seems wrong or missing"
-    return f"the model cannot judge the labels until a class reaches an AP50 of {TRUSTED_AP}"
+        return "No label of these images looks wrong or missing"
+    return f"The model cannot judge the labels until a class reaches an AP50 of {TRUSTED_AP}"

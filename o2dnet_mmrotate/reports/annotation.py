@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from ..core.arrays import BoolArray, FloatArray, Pixels
+from ..core.arrays import FloatArray, IntArray, Pixels
 from ..core.middle_lines import MiddleLines
 from ..core.objects import Detections
 from ..rasters.raster import Raster
@@ -15,9 +15,10 @@ from .drawing import draw_objects, legend, paste
 from .lettering import DARK, class_colour, lettering, shown_name
 
 SMALLEST_TEXT, LINES_A_SIDE = 11, 80  # pixels to the em; and ems along the picture's longer side
-MOST_COVERED = 0.05  # the share of a picture that names may hide
+MOST_COVERED = 0.03  # the share of a picture that names may hide
 MOST_TRIED = 2000  # of the best detections, for a place for their names
 ROOMY = 6  # ems; in an object wider than this, such as a harbour, names may lie
+FREE, TEXT = 0, -1  # in a map of what each pixel shows, where objects count from 1
 
 
 def annotated(raster: Raster, found: Detections, longest: int) -> Pixels:
@@ -32,16 +33,18 @@ def annotated(raster: Raster, found: Detections, longest: int) -> Pixels:
     return picture
 
 
-def _occupied(corners: FloatArray, size_hw: tuple[int, ...], size: int) -> BoolArray:
-    """(H, W): where text would hide an object."""
-    mask, outlines = np.zeros(size_hw, np.uint8), (corners - 0.5).round().astype(np.int32)
-    cv2.polylines(mask, list(outlines), True, (1,), 2)
-    for outline in outlines[MiddleLines.from_corners(corners).lengths.min(axis=1) < ROOMY * size]:
-        cv2.fillConvexPoly(mask, outline, (1,))
-    return mask.view(bool)
+def _occupied(corners: FloatArray, size_hw: tuple[int, ...], size: int) -> IntArray:
+    """(H, W): the object that text would hide at each pixel."""
+    taken, outlines = np.full(size_hw, FREE, np.int32), (corners - 0.5).round().astype(np.int32)
+    is_roomy = MiddleLines.from_corners(corners).lengths.min(axis=1) > ROOMY * size
+    for row, outline in enumerate(outlines):
+        cv2.polylines(taken, [outline], True, (row + 1,), 2)
+        if not is_roomy[row]:
+            cv2.fillConvexPoly(taken, outline, (row + 1,))
+    return taken
 
 
-def _add_legend(picture: Pixels, taken: BoolArray, found: Detections, size: int) -> None:
+def _add_legend(picture: Pixels, taken: IntArray, found: Detections, size: int) -> None:
     """The classes that were found and their counts, in the emptiest corner."""
     if not len(found):
         return
@@ -56,22 +59,26 @@ def _add_legend(picture: Pixels, taken: BoolArray, found: Detections, size: int)
     corners = [(left, top) for top in tops for left in lefts]
     if found.frame is not None:  # it would jump about in a video
         corners = corners[:1]
-    left, top = min(corners, key=lambda corner: _under(taken, key, *corner).sum())
+    left, top = min(corners, key=lambda corner: np.count_nonzero(_under(taken, key, *corner)))
     paste(picture, key, left, top, opacity=0.85)
-    _under(taken, key, left, top)[:] = True
+    _under(taken, key, left, top)[:] = TEXT
 
 
-def _add_names(picture: Pixels, taken: BoolArray, found: Detections, size: int) -> None:
-    """The best first, each where it touches its own object and hides no other."""
-    room = MOST_COVERED * max(taken.size, 256**2)
-    for row in np.argsort(-found.scores, kind="stable")[:MOST_TRIED]:
+def _add_names(picture: Pixels, taken: IntArray, found: Detections, size: int) -> None:
+    """Each class's best first, where a name touches its own object and is near no other."""
+    room, ranks = MOST_COVERED * max(taken.size, 256**2), np.zeros(len(found), int)
+    for label in np.unique(found.labels):
+        own = np.flatnonzero(found.labels == label)
+        ranks[own[np.argsort(-found.scores[own], kind="stable")]] = range(len(own))
+    for row in np.argsort(ranks, kind="stable")[:MOST_TRIED]:
         label = int(found.labels[row])
         text = f"{shown_name(found.classes[label], label)} {found.scores[row]:.2f}"
         tag = lettering(text, size, DARK, class_colour(label))
         for left, top in _places(found.corners[row], tag, taken.shape, 2 + size // 8):
-            if not (under := _under(taken, tag, left, top)).any():
+            under, round_it = _under(taken, tag, left, top), _under(taken, tag, left, top, size)
+            if not under.any() and ((round_it <= FREE) | (round_it == row + 1)).all():
                 paste(picture, tag, left, top)
-                under[:] = True
+                under[:] = TEXT
                 room -= under.size
                 break
         if room <= 0:
@@ -100,5 +107,6 @@ def _places(
             yield int(left), int(top)
 
 
-def _under(mask: BoolArray, patch: Pixels, left: int, top: int) -> BoolArray:
-    return mask[top : top + patch.shape[0], left : left + patch.shape[1]]
+def _under(taken: IntArray, patch: Pixels, left: int, top: int, margin: int = 0) -> IntArray:
+    right, bottom = left + patch.shape[1] + margin, top + patch.shape[0] + margin
+    return taken[max(top - margin, 0) : bottom, max(left - margin, 0) : right]

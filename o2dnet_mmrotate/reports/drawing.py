@@ -16,7 +16,7 @@ from .lettering import DARK, WHITE, Colour, class_colour, lettering, shown_name
 
 SUBPIXEL_BITS = 4
 CAPTION_SIZE, CAPTION_HEIGHT = 12, 16  # pixels
-WIDTHS_A_LINE = 12  # an object this many times as wide as a line can bear that line
+WIDTHS_A_LINE = 20  # an object this many times as wide as a line can bear that line
 PIXELS_A_LINE = 1000  # of a picture's longer side, for each pixel of its thickest line past one
 
 

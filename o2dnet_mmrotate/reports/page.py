@@ -22,6 +22,7 @@ from .close_ups import close_up
 from .learning import LearningCurve
 from .tables import dota_protocol, dota_rows
 
+LISTED = 1000  # labels of one doubt, of which the first are pictured
 KEY = "Labels are green and detections pink; the one in question is thick."
 DOUBTS = {
     Doubt.MISSING: "The model is sure of an object that has no label.",
@@ -104,9 +105,12 @@ class Report:
         if suspects:
             yield _paragraph(f"The model may be the one that is wrong, so look. {KEY}")
         for doubt, places in suspects.items():
-            shown = f" These are {WORST} of {len(places):,}." * (len(places) > WORST)
-            yield f"<h3>{doubt.value.capitalize()}</h3>{_paragraph(DOUBTS[doubt] + shown)}"
-            yield self._pictures(sorted(places, key=lambda one: one.image not in self.images))
+            places = sorted(places, key=lambda one: one.image not in self.images)
+            yield f"<h3>{doubt.value.capitalize()}</h3>{_paragraph(DOUBTS[doubt])}"
+            yield self._pictures(places[:WORST])
+            if rest := [f"<li>{escape(self._caption(one))}</li>" for one in places[WORST:LISTED]]:
+                summary = f"<summary>The next {len(rest):,}</summary>"
+                yield f"<details>{summary}<ul>{''.join(rest)}</ul></details>"
         if not suspects:
             yield _paragraph("None was found.")
         if self.training:
@@ -126,19 +130,21 @@ class Report:
                 yield f"<h2>Worst {kind}</h2>{_paragraph(KEY)}{self._pictures(others)}"
 
     def _pictures(self, mistakes: Sequence[Mistake]) -> str:
-        return _row([self._picture(mistake) for mistake in mistakes[:WORST]])
+        return _row([self._picture(mistake) for mistake in mistakes])
 
     def _picture(self, mistake: Mistake) -> str:
-        (x, y), name = mistake.corners.mean(axis=0), self.analysis.classes[mistake.label]
-        about = name + f", score {mistake.score:.2f}" * bool(mistake.score)
-        if mistake.labelled_as is not None:
-            about += f", labelled {self.analysis.classes[mistake.labelled_as]}"
-        caption = f"{about}; {mistake.image} at ({x:.0f}, {y:.0f})"
         if mistake.image not in self.images:
-            return _figure("", caption)
+            return _figure("", self._caption(mistake))
         with Raster(self.images[mistake.image], self.imagery) as raster:
             data = base64.b64encode(png_bytes(close_up(raster, mistake, self.analysis))).decode()
-        return _figure(f'<img alt="{escape(name)}" src="data:image/png;base64,{data}">', caption)
+        return _figure(f'<img alt="" src="data:image/png;base64,{data}">', self._caption(mistake))
+
+    def _caption(self, mistake: Mistake) -> str:
+        (x, y), names = mistake.corners.mean(axis=0), self.analysis.classes
+        about = names[mistake.label] + f", score {mistake.score:.2f}" * bool(mistake.score)
+        if mistake.labelled_as is not None:
+            about += f", labelled {names[mistake.labelled_as]}"
+        return f"{about}; {mistake.image} at ({x:.0f}, {y:.0f})"
 
 
 def _next_steps(advice: Mapping[str, Sequence[str]]) -> Iterator[str]:
@@ -161,7 +167,7 @@ def _learning(curve: LearningCurve) -> Iterator[str]:
     yield _paragraph(
         f"{scored} The learning rate falls to 0 by the last step. That alone lowers the loss and "
         "lifts the score, and then flattens both, however long the run is. So an earlier point is "
-        "lower than a run of that length would end, and a flat end does not mean that it is done."
+        "lower than a run of that length would end, and a flat last quarter proves nothing."
     )
 
 

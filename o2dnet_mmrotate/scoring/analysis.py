@@ -14,7 +14,7 @@ from ..core.overlap import find_overlaps
 from ..core.quads import area
 from .dota import DotaScores, Matches, best_overlap, match_all, precision_recall, score_dota
 
-WORST = 12
+WORST = 10
 SIZE_EDGES = (0, 16, 32, 96, np.inf)  # the side of a square of the same area, in pixels
 ELONGATION_EDGES = (1, 2, 4, 8, np.inf)  # length over width
 SURE_OBJECTS = 10  # with fewer, a class's threshold leans on that of all the classes

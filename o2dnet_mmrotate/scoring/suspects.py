@@ -16,9 +16,10 @@ from .dota import best_overlap, match_all
 
 TRUSTED_AP, TRUSTED_HITS = 0.6, 5  # what a class needs before its detections may doubt a label
 TRUSTED_TO_SEE = 0.9  # the AP50 that it needs before a miss may
+TRUSTED_TO_FIT = 0.5  # and its AP75 over its AP50, before a box that differs may
 SURE_PERCENTILE = 25  # of the scores of a class's right detections
 TOUCHING = 0.1  # IoU
-PART_OF = 0.5  # the share of a detection that lies on a label
+PART_OF = 0.5  # the share of a detection that lies on labels
 TWICE = 0.9  # IoU of two labels; the hulls of moored ships reach 0.8
 
 
@@ -34,9 +35,10 @@ class Doubt(Enum):
 
 def suspect_labels(analysis: Analysis) -> dict[Doubt, list[Mistake]]:
     """The places of each doubt that there is, the surest first."""
-    aps = np.zeros(len(analysis.classes))
+    aps, tight = np.zeros((2, len(analysis.classes)))
     for name, score in analysis.scores.per_class.items():
-        aps[analysis.classes.index(name)] = score.ap50_area
+        label = analysis.classes.index(name)
+        aps[label], tight[label] = score.ap50_area, score.ap75
     sure = _sure_scores(analysis, aps >= TRUSTED_AP)
     suspects: dict[Doubt, list[Mistake]] = {doubt: [] for doubt in Doubt}
     for image, labels in analysis.truth.items():
@@ -48,6 +50,8 @@ def suspect_labels(analysis: Analysis) -> dict[Doubt, list[Mistake]]:
         for doubt, row in _of_labels(labels, found, np.isfinite(sure) & (aps >= TRUSTED_TO_SEE)):
             place = image, labels.corners[row], labels.labels[row]
             suspects[doubt].append(Mistake(*place, 0, is_label=True))
+    fits = tight >= TRUSTED_TO_FIT * aps
+    suspects[Doubt.OFF] = [place for place in suspects[Doubt.OFF] if fits[place.label]]
     return {
         doubt: sorted(places, key=lambda place: -place.score)
         for doubt, places in suspects.items()
@@ -75,12 +79,12 @@ def _against_labels(
     for row in np.flatnonzero(is_sure & (iou <= 0.5)):
         pairs = find_overlaps(found.corners[[row]], labels.corners)
         is_own, is_free = labels.labels[pairs.second] == found.labels[row], is_open[pairs.second]
-        lies_on = pairs.shared > PART_OF * area(found.corners[[row]])
+        shares = pairs.shared / area(found.corners[[row]])
         if len(others := pairs.second[is_free & ~is_own & (pairs.iou > 0.5)]):
             yield Doubt.OTHER_CLASS, int(row), int(labels.labels[others[0]])
-        elif (is_free & is_own & (lies_on | (pairs.iou > TOUCHING))).any():
+        elif (is_free & is_own & ((shares > PART_OF) | (pairs.iou > TOUCHING))).any():
             yield Doubt.OFF, int(row), None
-        elif not ((is_own & lies_on) | (pairs.iou > 0.5)).any():
+        elif shares[is_own].sum() <= PART_OF and not (pairs.iou > 0.5).any():
             yield Doubt.MISSING, int(row), None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -101,7 +101,7 @@ def train(
         + " and ".join(f"{run.plan.scale * factor:.2g}" for factor in run.plan.levels.factors)
         + f"; {len(data.train):,} images to train on, {len(data.val):,} to validate on"
     )
-    identity = fingerprint(data, asdict(replace(options, minutes=0)))  # time may differ on resuming
+    identity = fingerprint(data, {**asdict(options), "minutes": 0})  # time may differ on resuming
     with claim(out, identity, say) as folder:
         recorder = Recorder(out / LOG)
         with progress(None, "%", 100) as bar:
