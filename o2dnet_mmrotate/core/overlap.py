@@ -10,9 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from array_api_compat import array_namespace
 
-from .arrays import Array, FloatArray, IntArray
+from .arrays import Array, FloatArray, IntArray, array_namespace
 from .quads import area, corners_to_hboxes, edges, signed_area
 
 PAIRS_AT_ONCE = 2048  # keeps the (4, 4, N) temporaries in the processor's cache

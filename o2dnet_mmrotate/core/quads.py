@@ -7,9 +7,8 @@ A horizontal box is (x1, y1, x2, y2).
 from __future__ import annotations
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from .arrays import Array, BoolArray, FloatArray
+from .arrays import Array, BoolArray, FloatArray, array_namespace
 
 
 def cross(first: Array, second: Array) -> Array:

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import shapely
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 from ..core.arrays import FloatArray, Pixels
+from ..core.components import connected_groups
 from ..core.errors import InputError
 from .georeference import Georeference
 from .headers import Header
@@ -37,9 +36,9 @@ def touching_groups(headers: Sequence[Header]) -> list[list[Header]]:
     parts, owner = shapely.get_parts(footprints, return_index=True)
     island, part = shapely.STRtree(shapely.point_on_surface(parts)).query(islands, "intersects")
     nodes = len(headers) + len(islands)
-    links = coo_matrix((np.ones(len(part)), (owner[part], len(headers) + island)), (nodes, nodes))
+    _, numbers = connected_groups(nodes, owner[part], len(headers) + island)
     groups = defaultdict(list)
-    for header, group in zip(headers, connected_components(links, directed=False)[1]):
+    for header, group in zip(headers, numbers):
         groups[group].append(header)
     return list(groups.values())
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MAX_PHOTO_PIXELS = 2**30  # DOTA v2.0's largest scenes have about 0.8 billion
 MAX_RASTER_PIXELS = 2**40  # a million pixels a side
-JPEG_END = b"\xff\xd9"
+LAST_BYTES = {"JPEG": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}  # of a whole file
 
 Image.MAX_IMAGE_PIXELS = None  # Pillow's limit would refuse DOTA's scenes; ours is checked below
 
@@ -140,7 +140,10 @@ class PhotoSource(ArraySource):
             self.orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
             self.size_wh = image.size[::-1] if self.orientation in range(5, 9) else image.size
             self.has_alpha = image.has_transparency_data
-            self.is_plain_jpeg = image.format == "JPEG" and image.mode in ("L", "RGB")
+            # libpng would print a warning for many a colour profile.
+            is_odd = image.format == "PNG" and {"icc_profile", "loop"} & image.info.keys()
+            is_plain = image.mode in ("L", "RGB") and not (self.has_alpha or is_odd)
+            self._last_bytes = LAST_BYTES.get(image.format or "") if is_plain else None
             self.band_count, self.colour_bands = 3 + self.has_alpha, (1, 2, 3)
             # Pillow would cut a colour PNG of 16 bits down to 8; only its raw mode tells.
             self.is_deep = _is_deep(image) or any(";16B" in str(tile[3]) for tile in image.tile)
@@ -148,12 +151,14 @@ class PhotoSource(ArraySource):
     @cached_property
     def values(self) -> np.ndarray:  # type: ignore[override]
         """All the pixels."""
-        if self.is_plain_jpeg and self.orientation == 1:
-            # OpenCV decodes straight into an array, but may give half of a file that is cut off.
+        if self._last_bytes and self.orientation == 1:
+            # OpenCV decodes straight into an array, and lets other threads run all the while.
+            # But it may give half of a file that is cut off.
             data = np.fromfile(self.path, np.uint8)
             flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
-            if data[-2:].tobytes() == JPEG_END and (bgr := cv2.imdecode(data, flags)) is not None:
-                return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+            is_whole = data[-len(self._last_bytes) :].tobytes() == self._last_bytes
+            if is_whole and (bgr := cv2.imdecode(data, flags)) is not None:
+                return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr)
         with _opened_photo(self.path) as image:
             if self.orientation != 1:
                 ImageOps.exif_transpose(image, in_place=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, astuple, dataclass
@@ -14,6 +13,7 @@ import cv2
 import numpy as np
 
 from ..core.arrays import Pixels
+from ..core.cores import usable_cores
 from ..core.errors import InputError
 from ..core.files import write_text
 from ..core.ownership import OutputFolder
@@ -193,7 +193,7 @@ def _cut_all(
     jobs: list[Job], tiling: Tiling, imagery: RasterPreprocessing, workers: int | None
 ) -> list[str]:
     jobs = sorted(jobs, key=lambda job: -job.image.stat().st_size)  # the workers then end together
-    pool = ThreadPoolExecutor(workers or min(os.cpu_count() or 1, MAX_DEFAULT_WORKERS))
+    pool = ThreadPoolExecutor(workers or min(usable_cores(), MAX_DEFAULT_WORKERS))
     try:
         done = pool.map(lambda job: _cut(job, tiling, imagery), jobs)
         return [conflict for own in progress(done, "scene", len(jobs)) for conflict in own]

@@ -12,7 +12,7 @@ from ...core.objects import DIFFICULT, IGNORED, PLAIN, Labels
 from ..classes import one_word
 from ..records import RawLabels, finite_numbers
 from ..sources import LabelFormat
-from ..syntax.rows import is_number, joined, numbered_lines, split_fields
+from ..syntax.rows import is_number, joined_rows, numbered_lines, split_fields
 
 HEADER = re.compile(r'"?[A-Za-z][A-Za-z _]*:')  # imagesource:GoogleEarth, gsd:0.15
 CLASS_LIST = "classes.txt"
@@ -50,8 +50,12 @@ def _difficulty(text: str, where: str) -> int:
 def write_dota(path: Path, labels: Labels, classes: Sequence[str]) -> None:
     """Write one image's labels, with their difficulty."""
     words = [one_word(name) for name in classes]
-    rows = zip(labels.corners.reshape(-1, 8).tolist(), labels.labels, labels.difficulty)
-    write_text(path, "".join(f"{joined(xy)} {words[label]} {hard}\n" for xy, label, hard in rows))
+    rows = zip(
+        joined_rows(labels.corners.reshape(-1, 8)),
+        labels.labels.tolist(),
+        labels.difficulty.tolist(),
+    )
+    write_text(path, "".join(f"{xy} {words[label]} {hard}\n" for xy, label, hard in rows))
 
 
 def read_class_list(path: Path) -> list[str]:

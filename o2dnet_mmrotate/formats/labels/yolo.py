@@ -23,7 +23,7 @@ from ..account import Reason
 from ..records import RawLabels, finite_numbers
 from ..shapes import centred_outline, skew
 from ..sources import Candidate, LabelFormat
-from ..syntax.rows import joined, numbered_lines, split_fields
+from ..syntax.rows import joined_rows, numbered_lines, split_fields
 
 LEAST_SHARE, MOST_SHARE = -1, 2  # an object that a tile cuts keeps its whole outline
 SCORES = Reason("files", "YOLO files whose last column is taken for a score, and dropped", False)
@@ -100,8 +100,8 @@ def _read_pixels(path: Path) -> RawLabels:
 def write_yolo(path: Path, labels: Labels, size_wh: tuple[int, int]) -> None:
     """Write one image's labels as YOLO-OBB, as far as ``within_yolo`` can keep them."""
     labels = within_yolo(labels, size_wh)
-    rows = zip(labels.labels, (labels.corners / size_wh).reshape(-1, 8).tolist())
-    write_text(path, "".join(f"{label} {joined(shares, 8)}\n" for label, shares in rows))
+    rows = zip(labels.labels, joined_rows((labels.corners / size_wh).reshape(-1, 8), 8))
+    write_text(path, "".join(f"{label} {shares}\n" for label, shares in rows))
 
 
 def within_yolo(labels: Labels, size_wh: tuple[int, int]) -> Labels:

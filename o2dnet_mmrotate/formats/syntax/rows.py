@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+
+from ...core.arrays import FloatArray
 
 _LINE_END = re.compile(r"\r*\n|\r")
 _DECIMAL_COMMA = re.compile(r"\d,\d+\s+[-+]?\d")
@@ -48,6 +50,7 @@ def is_number(text: str) -> bool:
     return True
 
 
-def joined(numbers: Iterable[float], decimals: int = 2) -> str:
-    """Numbers to the given precision, without trailing zeros."""
-    return " ".join(f"{round(number, decimals) + 0:.12g}" for number in numbers)
+def joined_rows(table: FloatArray, decimals: int = 2) -> list[str]:
+    """Each row of numbers (N, columns) to the given precision, without trailing zeros."""
+    template = " ".join(["%.12g"] * table.shape[1])
+    return [template % row for row in map(tuple, (table.round(decimals) + 0).tolist())]
