@@ -13,13 +13,6 @@ from timing import measured
 
 from o2dnet_mmrotate import config_path
 
-API = """
-import pathlib, sys, o2dnet_mmrotate
-detector = o2dnet_mmrotate.Detector.load("ships-sar")
-for image in pathlib.Path(sys.argv[1]).iterdir():
-    detector.detect(image)
-"""
-
 
 def every_nth(source: Path, step: int, target: Path) -> Path:
     for folder in (
@@ -42,7 +35,6 @@ def commands(data: Path, checkpoint: Path, out: Path) -> dict[str, tuple]:
         "prepare": ("o2dnet", "prepare", data, "--size", "512", "--out", out / "tiles"),
         "detect, ONNX": ("o2dnet", "detect", "ships-sar", *detect, out / "onnx"),
         "detect, checkpoint": ("o2dnet", "detect", checkpoint, *detect, out / "torch"),
-        "Detector.detect, ONNX": (sys.executable, "-c", API, images),
         "score": ("o2dnet", "score", data, out / "onnx", "--report", out / "report.html"),
         "mim test": ("mim", "test", *mim[:2], "--checkpoint", checkpoint, *mim[2:]),
     }
@@ -51,12 +43,8 @@ def commands(data: Path, checkpoint: Path, out: Path) -> dict[str, tuple]:
 def main(source: Path, checkpoint: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        image = min((source / "test" / "images").iterdir())
-        cold = [
-            ("o2dnet", "detect", "ships-sar", image, "--out", folder / f"{n}") for n in range(5)
-        ]
-        for title, runs in {"--help": [("o2dnet", "--help")] * 5, "detect one image": cold}.items():
-            print(f"{title}: {statistics.median(measured(*run)[0] for run in runs):.2f} s")
+        seconds = statistics.median(measured("o2dnet", "--help")[0] for _ in range(5))
+        print(f"--help: {seconds:.2f} s")
         seconds, _ = measured("o2dnet", "export", checkpoint, "--out", folder / "a.onnx")
         print(f"export: {seconds:.1f} s")
         small, large = (

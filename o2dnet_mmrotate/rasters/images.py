@@ -36,14 +36,18 @@ def png_bytes(pixels: Pixels) -> bytes:
     """Encode as PNG with ISA-L: zlib, as in OpenCV and Pillow, would be most of cutting tiles."""
     height, width, _ = pixels.shape
     flat, rows = pixels.reshape(height, -1), np.empty((height, 1 + 3 * width), np.uint8)
-    rows[:, 0], rows[:, 1:4] = 1, flat[:, :3]  # PNG's filter 1: each pixel less the one before
-    np.subtract(flat[:, 3:], flat[:, :-3], out=rows[:, 4:])
+    rows[:, 0], rows[0, 1:] = 2, flat[0]  # PNG's filter 2: each row less the one above
+    np.subtract(flat[1:], flat[:-1], out=rows[1:, 1:])
     header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)  # 8 bits, RGB
-    chunks = (b"IHDR" + header, b"IDAT" + isal_zlib.compress(rows.data, 1), b"IEND")
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk))
-        for chunk in chunks
-    )
+    parts = [b"\x89PNG\r\n\x1a\n"]
+    for kind, body in (
+        (b"IHDR", header),
+        (b"IDAT", isal_zlib.compress(rows.data, 1)),
+        (b"IEND", b""),
+    ):
+        crc = isal_zlib.crc32(body, isal_zlib.crc32(kind))
+        parts += [struct.pack(">I", len(body)), kind, body, struct.pack(">I", crc)]
+    return b"".join(parts)
 
 
 def write_image(path: Path, pixels: Pixels) -> None:

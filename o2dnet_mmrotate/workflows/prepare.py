@@ -262,6 +262,8 @@ def _padded(pixels: Pixels | None, size: int) -> Pixels:
     if pixels is None:
         return np.zeros((size, size, 3), np.uint8)
     below, right = size - pixels.shape[0], size - pixels.shape[1]
+    if not (below or right):
+        return pixels
     return np.asarray(
         cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT, value=PADDING)
     )
