@@ -45,3 +45,17 @@ def rpcs_at(longitude, latitude):
         line_num_coeff=terms(latitude=-1.0), line_den_coeff=terms(one=1.0),
         samp_num_coeff=terms(longitude=1.0, height=0.05), samp_den_coeff=terms(one=1.0),
     )  # fmt: skip
+
+
+def write_video(path, frames, codec="mp4v", rate=5):
+    """``frames`` are grey (H, W) or RGB."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    writer = cv2.VideoWriter(
+        str(path), cv2.VideoWriter.fourcc(*codec), rate, frames[0].shape[1::-1]
+    )
+    for frame in frames:
+        writer.write(
+            cv2.cvtColor(frame, cv2.COLOR_RGB2BGR if frame.ndim == 3 else cv2.COLOR_GRAY2BGR)
+        )
+    writer.release()
+    return path

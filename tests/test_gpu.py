@@ -28,7 +28,7 @@ def test_detections_equal_the_cpus():
         Detector.load(STORED / "model.pth", device=device).detect(STORED / "scene.png")
         for device in ("cpu", "cuda")
     )
-    assert gpu.names == cpu.names != []
+    assert gpu.names.tolist() == cpu.names.tolist() != []
     np.testing.assert_allclose(gpu.corners, cpu.corners, atol=0.01)
 
 

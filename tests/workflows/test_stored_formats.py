@@ -20,7 +20,7 @@ pytestmark = pytest.mark.parametrize(
 def assert_as_then(found, stored):
     _, *rows = csv.reader((stored / "expected.csv").read_text().splitlines())
     numbers = np.array([row[1:] for row in rows], dtype=float)
-    assert found.names == [row[0] for row in rows] and len(rows) > 5
+    assert found.names.tolist() == [row[0] for row in rows] and len(rows) > 5
     np.testing.assert_allclose(found.scores, numbers[:, 0], atol=1e-3)
     np.testing.assert_allclose(found.corners.reshape(-1, 8), numbers[:, 1:], atol=0.05)
 
