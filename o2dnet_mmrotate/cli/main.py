@@ -26,6 +26,7 @@ TRAINING_STACK = {"torch", "torchvision", "timm", "mmengine", "mmcv", "mmdet", "
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """The parser of every subcommand."""
     parser = argparse.ArgumentParser(
         prog="o2dnet", description="O²-DNet: oriented objects as pairs of middle lines."
     )
@@ -44,6 +45,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, by default the process's own. Gives the exit status."""
     for stream in (sys.stdout, sys.stderr):  # a Windows console or pipe may lack ² and ×
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

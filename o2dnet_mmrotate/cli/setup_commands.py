@@ -12,6 +12,7 @@ from .options import add_command
 
 
 def add_to(commands: Any) -> None:
+    """Add doctor and config."""
     parser = add_command(commands, "doctor", doctor)
     parser.add_argument("--fix", action="store_true", help="install what is missing")
 

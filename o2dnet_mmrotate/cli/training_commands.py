@@ -19,6 +19,7 @@ from .options import (
 
 
 def add_to(commands: Any) -> None:
+    """Add demo and train."""
     parser = add_command(commands, "demo", demo)
     parser.add_argument("--out", type=Path, default=Path("demo"), help="a folder (default: demo)")
 

@@ -21,11 +21,14 @@ UPRIGHT_DEGREES = 2.0
 
 
 def length(vectors: Array) -> Array:
+    """The length of each vector (..., 2), shape (...)."""
     return (vectors[..., 0] ** 2 + vectors[..., 1] ** 2) ** 0.5
 
 
 @dataclass(frozen=True)
 class MiddleLines:
+    """N objects as pairs of middle lines, in the unit of the points that they came from."""
+
     centre: Array  # (N, 2): the intersection point
     halves: Array  # (N, 2, 2): for each line, from the centre to its first endpoint
 
@@ -50,14 +53,17 @@ class MiddleLines:
 
     @property
     def lengths(self) -> Array:
+        """The full length of each line, shape (N, 2)."""
         return 2 * length(self.halves)
 
     @property
     def area(self) -> Array:
+        """The area of each object's parallelogram, shape (N,)."""
         return 4 * abs(cross(self.halves[:, 0], self.halves[:, 1]))
 
     @property
     def endpoints(self) -> Array:
+        """Both ends of line 1, then both ends of line 2, shape (N, 4, 2)."""
         xp = array_namespace(self.centre)
         first, second = self.halves[:, 0], self.halves[:, 1]
         return self.centre[:, None] + xp.stack([first, -first, second, -second], axis=1)
@@ -75,6 +81,7 @@ class MiddleLines:
         return (longer[:, 1] <= slope * longer[:, 0]) | (longer[:, 0] <= slope * longer[:, 1])
 
     def longer_first(self) -> MiddleLines:
+        """The same objects, with the longer line as line 1."""
         x, y = self.halves[..., 0], self.halves[..., 1]
         # The small second term settles a square by direction, not by rounding or corner order.
         size = x * x + y * y + 1e-3 * x * (x + y / 8)

@@ -22,6 +22,7 @@ def signed_area(corners: Array) -> Array:
 
 
 def area(corners: Array) -> Array:
+    """The area of each quadrilateral, shape (N,)."""
     return abs(signed_area(corners))
 
 
@@ -62,6 +63,7 @@ def halves_to_corners(centre: Array, first: Array, second: Array) -> Array:
 
 
 def rboxes_to_corners(rboxes: Array) -> Array:
+    """Corners (N, 4, 2) of rotated boxes (N, 5)."""
     xp = array_namespace(rboxes)
     cos, sin = xp.cos(rboxes[:, 4]), xp.sin(rboxes[:, 4])
     along = xp.stack([cos, sin], axis=1) * rboxes[:, 2:3] / 2
@@ -70,6 +72,7 @@ def rboxes_to_corners(rboxes: Array) -> Array:
 
 
 def hboxes_to_corners(hboxes: Array) -> Array:
+    """Corners (N, 4, 2) of horizontal boxes (N, 4), clockwise from the top left."""
     return hboxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(hboxes.shape[0], 4, 2)
 
 
@@ -86,6 +89,7 @@ def boxes_to_corners(boxes: Array) -> Array:
 
 
 def corners_to_hboxes(corners: Array) -> Array:
+    """The horizontal box (N, 4) round each quadrilateral."""
     xp = array_namespace(corners)
     first, second, third, fourth = (corners[:, index] for index in range(4))
     low = xp.minimum(xp.minimum(first, second), xp.minimum(third, fourth))

@@ -25,6 +25,7 @@ def table(rows: Sequence[Sequence[object]]) -> str:
 
 
 def dota_protocol(scores: DotaScores, *, tiles: bool) -> str:
+    """A sentence that says what was scored, and how."""
     unit = "tiles, not whole scenes," if tiles else "whole images,"
     return (
         f"DOTA Task 1 on {scores.images:,} {unit} by exact polygon overlap, difficult objects "
@@ -33,6 +34,7 @@ def dota_protocol(scores: DotaScores, *, tiles: bool) -> str:
 
 
 def dota_rows(scores: DotaScores) -> list[list[object]]:
+    """A header, a row for each class, and a row of means."""
     rows: list[list[object]] = [["class", "objects", "detections", *FIGURES]]
     for name, score in scores.per_class.items():
         figures = (f"{getattr(score, figure):.4f}" for figure in FIGURES.values())
@@ -55,6 +57,7 @@ def dota_table(scores: DotaScores, *, tiles: bool) -> str:
 
 
 def icdar_table(scores: IcdarScores) -> str:
+    """The protocol, the counts, and precision, recall and F1."""
     figures = "  ".join(f"{name} {value:.4f}" for name, value in scores.summary.items())
     return (
         f"Protocol: ICDAR 2015 on {scores.images:,} images, unreadable words ignored.\n"

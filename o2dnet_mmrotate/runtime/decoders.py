@@ -17,7 +17,8 @@ BOX_TYPES = ("rbox", "qbox", "hbox")
 
 @dataclass(frozen=True)
 class Decoder:
-    """
+    """Turns a network's votes into boxes.
+
     Args:
         threshold: A cell whose heatmap is above this is foreground.
         method: ``uphill`` (uphill, then join), ``plain`` (the paper's 8-connected regions) or
@@ -39,6 +40,7 @@ class Decoder:
             raise ValueError(f"threshold must lie between 0 and 1, not {self.threshold!r}")
 
     def find_objects(self, votes: Votes) -> Decoded:
+        """One image's objects, in cells and in no order."""
         if self.method == "peaks":
             return decode_peaks(votes, limit=self.top_k)
         return decode_uphill(votes) if self.method == "uphill" else decode_plain(votes)

@@ -15,10 +15,13 @@ from ..core.files import write_bytes
 
 
 class Samples(quantization.CalibrationDataReader):
+    """Tiles (H, W, 3) as ONNX Runtime's calibration reads them."""
+
     def __init__(self, tiles: Iterable[Pixels]) -> None:
         self.feeds = ({"images": tile[None]} for tile in tiles)
 
     def get_next(self) -> dict | None:
+        """The next tile as an input, or None after the last."""
         return next(self.feeds, None)
 
 

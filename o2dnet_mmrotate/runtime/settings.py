@@ -27,6 +27,7 @@ class ResizeRule:
     fit: tuple[int, int] | None = None  # instead: as large as fits these sides, either way round
 
     def factor(self, size_wh: tuple[int, int]) -> float:
+        """What to resize an image of this many pixels by."""
         if self.fit is None:
             return self.scale
         return min(max(self.fit) / max(size_wh), min(self.fit) / min(size_wh))
@@ -34,6 +35,8 @@ class ResizeRule:
 
 @dataclass(frozen=True)
 class ModelSettings:
+    """A model's classes, and how an image gets to its network and its boxes get back."""
+
     classes: tuple[str, ...]
     network: dict[str, Any]  # the config's ``model``
     imagery: RasterPreprocessing  # from a raster to a scene like those that were trained on
@@ -79,6 +82,7 @@ class ModelSettings:
 
     @classmethod
     def from_plain(cls, plain: Any, source: object) -> ModelSettings:
+        """Read what ``to_plain`` gave in this or an earlier release. Errors name ``source``."""
         try:
             if (version := plain["format_version"]) > FORMAT_VERSION:
                 raise InputError(

@@ -45,10 +45,12 @@ class TiledScene:
 
 
 def saved_tiles_path(submission: Path) -> Path:
+    """Where the tiles' detections are kept beside a submission's zip."""
     return submission.with_suffix(".tiles.npz")
 
 
 def save_tiled_scenes(path: Path, scenes: Mapping[str, TiledScene]) -> None:
+    """Write one or more named scenes as an ``.npz`` file."""
     parts = [part for scene in scenes.values() for part in scene.detections]
     found = Detections.concatenate(parts)
     index = {
@@ -77,6 +79,7 @@ def save_tiled_scenes(path: Path, scenes: Mapping[str, TiledScene]) -> None:
 
 
 def load_tiled_scenes(path: Path) -> dict[str, TiledScene]:
+    """Read what ``save_tiled_scenes`` wrote, in this or an earlier release."""
     try:
         with opened_zip(path), np.load(path) as saved:
             index, ends = json.loads(saved["index"].tobytes()), saved["counts"].cumsum()

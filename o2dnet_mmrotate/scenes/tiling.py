@@ -38,6 +38,7 @@ class Tile:
         return cls(int(match["x"]), int(match["y"]), *size_wh, scale)
 
     def name(self, scene: str) -> str:
+        """The tile's name in the devkit's form."""
         return f"{scene}__{np.format_float_positional(self.scale, trim='-')}__{self.x}___{self.y}"
 
     @property
@@ -46,6 +47,7 @@ class Tile:
         return np.array([self.x, self.y, self.x + self.width, self.y + self.height]) / self.scale
 
     def to_scene(self, found: Detections) -> Detections:
+        """Detections in the tile's pixels, moved to the scene's own."""
         return found.with_corners((found.corners + np.array([self.x, self.y])) / self.scale)
 
     def labels_from(self, scene: Labels, scene_size_wh: tuple[int, int]) -> Labels:
@@ -65,6 +67,7 @@ def scene_of(name: str) -> str:
 
 
 def check_tiling(size: int, overlap: int, scales: tuple[float, ...] = (1.0,)) -> None:
+    """Refuse a tile size or overlap, in pixels, or a scale that cannot work."""
     if size < 32:
         raise InputError(f"a tile must be at least 32 pixels, not {size}")
     if not 0 <= overlap < size:

@@ -37,6 +37,8 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Band:
+    """The objects whose measure lies from ``low`` to ``high``, and their AP50 if they are any."""
+
     low: float
     high: float
     objects: int
@@ -45,6 +47,8 @@ class Band:
 
 @dataclass(frozen=True)
 class Analysis:
+    """Scores, thresholds and mistakes, with the labels and detections that they are of."""
+
     truth: Truth
     results: Results
     classes: tuple[str, ...]

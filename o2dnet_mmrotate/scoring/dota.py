@@ -18,6 +18,8 @@ RECALL_POINTS = np.arange(0, 1.1, 0.1)  # the devkit's, rounding errors included
 
 @dataclass(frozen=True)
 class ClassScore:
+    """One class's counts, and its average precisions as fractions from 0 to 1."""
+
     objects: int  # without the difficult ones
     detections: int
     ap50_11point: float
@@ -28,15 +30,19 @@ class ClassScore:
 
 @dataclass(frozen=True)
 class DotaScores:
+    """Each class's scores on some images."""
+
     per_class: dict[str, ClassScore]  # the classes that have an object to find
     without_truth: tuple[str, ...]
     images: int
 
     def mean(self, figure: str) -> float:
+        """The mean over the classes of one of ``ClassScore``'s fields."""
         return float(np.mean([getattr(score, figure) for score in self.per_class.values()]))
 
     @property
     def summary(self) -> dict[str, float]:
+        """The four means, by the names that ``--json`` gives them."""
         return {
             "map_11point": self.mean("ap50_11point"),
             "map_area": self.mean("ap50_area"),
@@ -77,6 +83,7 @@ def score_dota(
 
 
 def match_all(truth: Mapping[str, Labels], results: Mapping[str, Detections]) -> Matches:
+    """Match every image's detections, in the order of ``results``."""
     rows, numbered = [], 0
     for image, found in (results or {next(iter(truth)): Detections(())}).items():
         labels = truth[image]

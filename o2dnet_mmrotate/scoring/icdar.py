@@ -15,6 +15,8 @@ from ..core.quads import area
 
 @dataclass(frozen=True)
 class IcdarScores:
+    """Counts of words and detections over some images."""
+
     matched: int
     objects: int  # readable words
     detections: int  # without those that lie on an unreadable one
@@ -22,6 +24,7 @@ class IcdarScores:
 
     @property
     def summary(self) -> dict[str, float]:
+        """Precision, recall and F1, as fractions from 0 to 1."""
         return {
             "precision": self.matched / max(self.detections, 1),
             "recall": self.matched / self.objects,

@@ -20,6 +20,8 @@ _NUMBER = rb" [-+]?(?:\d{1,20}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?"
 
 @dataclass(frozen=True)
 class CheckedSubmission:
+    """What a well-formed zip holds."""
+
     task: int
     version: str
     scenes: int
@@ -28,6 +30,7 @@ class CheckedSubmission:
 
 
 def check_submission(path: Path, version: str | None = None) -> CheckedSubmission:
+    """Read a zip as DOTA's server would, and refuse whatever that could not take."""
     with opened_zip(path) as archive:
         task, version = _check_names(path, archive.namelist(), version)
         rows = {

@@ -27,6 +27,7 @@ UPRIGHT_SHARE = 0.25
 
 
 def generate_scene(rng: np.random.Generator, size: int = 256) -> tuple[Pixels, Labels]:
+    """An RGB scene (size, size, 3), and its objects in pixels."""
     pixels, parts = _ground(rng, size), [Labels()]
     for label in rng.integers(len(CLASSES), size=size * size // 3000):
         rboxes = _group(rng, CLASSES[label], size)

@@ -32,6 +32,7 @@ class PixelsToCells(nn.Module):
         self.model = model
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Cells (P, 4), their scores (P,), and their offsets (P, 4, 2) in cells."""
         head, preprocessor = self.model.bbox_head, self.model.data_preprocessor
         _, height, width, _ = images.shape
         planes = images.permute(0, 3, 1, 2)
@@ -54,6 +55,7 @@ class PixelsToCells(nn.Module):
 
 
 def write_onnx(model: Any, settings: ModelSettings, out: Path) -> None:
+    """Write a model for images of any size, with its settings in the metadata."""
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")

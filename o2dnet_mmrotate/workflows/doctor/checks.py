@@ -14,6 +14,8 @@ from packaging.specifiers import SpecifierSet
 
 @dataclass(frozen=True)
 class Need:
+    """A module that training needs, and the versions of it that work."""
+
     module: str
     versions: str
     names: tuple[str, ...]  # distributions that give the module; --fix installs the first
@@ -21,6 +23,7 @@ class Need:
 
     @property
     def requirement(self) -> str:
+        """What to ask pip for."""
         return self.names[0] + (f"=={self.pin}" if self.pin else self.versions)
 
 
@@ -41,21 +44,26 @@ NO_DISPLAY_LIBRARY = ("libGL.so", "libglib-2.0.so", "libxcb.so", "libgthread-2.0
 
 @dataclass(frozen=True)
 class Finding:
+    """What this environment has of one need."""
+
     need: Need
     name: str | None  # the distribution that was found
     version: str | None
 
     @property
     def missing(self) -> bool:
+        """Whether the module cannot be found."""
         return find_spec(self.need.module) is None
 
     @property
     def too_old(self) -> bool:
+        """Whether its version is known, and is not one that works."""
         allowed = SpecifierSet(self.need.versions, prereleases=True)
         return self.version is not None and self.version not in allowed
 
 
 def version_of(name: str) -> str | None:
+    """An installed distribution's version, or None."""
     try:
         return metadata.version(name)
     except metadata.PackageNotFoundError:
@@ -63,6 +71,7 @@ def version_of(name: str) -> str | None:
 
 
 def findings() -> list[Finding]:
+    """Look up each need, without importing it."""
     invalidate_caches()
     names = [next(filter(version_of, need.names), None) for need in NEEDS]
     return [Finding(need, name, name and version_of(name)) for need, name in zip(NEEDS, names)]
@@ -84,6 +93,7 @@ def load_stack() -> tuple[bool, str]:
 
 
 def pip_command(*arguments: str) -> str:
+    """A shell command that runs this Python's pip."""
     return shlex.join([sys.executable, "-m", "pip", *arguments])
 
 

@@ -31,6 +31,7 @@ HELD = {"numpy", *(name for need in NEEDS for name in need.names)}
 
 
 def repair(say: Callable[[str], None]) -> None:
+    """Install what training lacks. ``say`` is told of each step."""
     if gpu_runtime_is_overwritten():
         # pip goes on listing onnxruntime, so that the next install does not bring it back.
         say("Putting back onnxruntime-gpu")

@@ -21,11 +21,14 @@ FIX = "o2dnet doctor --fix"
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The state of the environment as text, and what would repair it."""
+
     lines: list[str]
     remedies: list[str]  # commands; none where training works
 
 
 def diagnose() -> Diagnosis:
+    """Check whether this environment can train."""
     found = findings()
     lines = [f"Python {platform.python_version()} at {sys.executable}", ""]
     lines += [f"{'':12}{'Found':32}Needed", *map(_row, found), ""]
