@@ -74,12 +74,14 @@ class Detections:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Detections]) -> Detections:
-        """Join one or more parts that have the same classes."""
+        """Join one or more parts that have the same classes. Parts of one image keep it."""
+        is_one_image = all(part.image is parts[0].image for part in parts)
         return cls(
             parts[0].classes,
             np.concatenate([part.corners for part in parts]),
             np.concatenate([part.labels for part in parts]),
             np.concatenate([part.scores for part in parts]),
+            parts[0].image if is_one_image else None,
         )
 
     def __len__(self) -> int:

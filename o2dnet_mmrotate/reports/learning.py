@@ -13,7 +13,7 @@ from ..scoring.dota import DotaScores
 SHORT_RUN = 1000  # steps
 NEAR_ZERO = 0.1  # AP50
 CLEAR_CHANGE = 0.02  # of AP50:95 on the same images
-CLEAR_GAP = 0.15  # of AP50 between other images
+CLEAR_GAP = 0.1  # of AP50 between other images, beyond the noise of their few objects
 
 
 class Point(NamedTuple):
@@ -43,10 +43,15 @@ class LearningCurve:
     on_training: Point | None = None  # the final model, on some training images
 
 
+def _noise(one: Point, other: Point) -> float:
+    """The most that the standard error of the gap between two shares of objects can be."""
+    return 0.5 * (1 / one.objects + 1 / other.objects) ** 0.5
+
+
 def longer_training(curve: LearningCurve) -> str:
     """A verdict on training for longer, with the figures that it rests on."""
     final, fitted = curve.final, curve.on_training
-    if fitted and fitted.ap50 - final.ap50 > CLEAR_GAP:
+    if fitted and fitted.ap50 - final.ap50 > CLEAR_GAP + _noise(fitted, final):
         return (
             "More labelled images would help more than more time: AP50 is "
             f"{fitted.ap50:.2f} on {fitted.objects:,} training objects, but {final.ap50:.2f} on "

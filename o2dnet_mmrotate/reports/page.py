@@ -22,7 +22,9 @@ from .close_ups import close_up
 from .learning import LearningCurve
 from .tables import dota_protocol, dota_rows
 
+DOCTYPE = "<!doctype html>"
 LISTED = 1000  # labels of one doubt, of which the first are pictured
+MISSES, FALSE_ALARMS = "Worst misses", "Worst false alarms"
 KEY = "Labels are green and detections pink; the one in question is thick."
 DOUBTS = {
     Doubt.MISSING: "The model is sure of an object that has no label.",
@@ -56,7 +58,9 @@ polyline { fill: none; stroke-width: 1.5 }
 def check_report_path(path: Path) -> None:
     """Fail now, before long work, unless a report can be written there."""
     if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path}: is no report, and would be replaced; give a name in .html")
+        with path.open("rb") as file:
+            if not DOCTYPE.encode().startswith(file.read(len(DOCTYPE))):
+                raise InputError(f"{path}: is no report, and would be replaced; give another name")
     check_writable(path)
 
 
@@ -76,16 +80,25 @@ class Report:
         """Write the page, and give its lines of advice."""
         suspects = suspect_labels(self.analysis)
         advice = next_steps(self.analysis, suspects, self.training)
+        suspects = {  # those that can be pictured come first
+            doubt: sorted(places, key=lambda one: one.image not in self.images)
+            for doubt, places in suspects.items()
+        }
+        galleries = self._galleries(suspects)
         page = [
-            '<!doctype html><html lang="en"><meta charset="utf-8">',
+            f'{DOCTYPE}<html lang="en"><meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{escape(self.title)}</title><style>{STYLE}</style>",
             f"<h1>{escape(self.title)}</h1>",
             *_next_steps(advice),
             *self._scores(),
             *(_learning(self.training.curve) if self.training else ()),
-            *self._labels(suspects),
-            *self._mistakes(suspects),
+            *self._labels(suspects, galleries),
+            *(
+                f"<h2>{title}</h2>{_paragraph(KEY)}{galleries[title]}"
+                for title in (MISSES, FALSE_ALARMS)
+                if galleries[title]
+            ),
             *_details(self.analysis),
             "</html>",
         ]
@@ -100,14 +113,15 @@ class Report:
         yield from map(_paragraph, [f"{dota_protocol(scores, tiles=self.tiles)}.", *self.notes])
         yield _row([_table([[*row, cell] for row, cell in zip(dota_rows(scores), thresholds)])])
 
-    def _labels(self, suspects: Mapping[Doubt, Sequence[Mistake]]) -> Iterator[str]:
+    def _labels(
+        self, suspects: Mapping[Doubt, Sequence[Mistake]], galleries: Mapping[object, str]
+    ) -> Iterator[str]:
         yield f'<h2 id="{LABELS}">Labels that look wrong or missing</h2>'
         if suspects:
             yield _paragraph(f"The model may be the one that is wrong, so look. {KEY}")
         for doubt, places in suspects.items():
-            places = sorted(places, key=lambda one: one.image not in self.images)
             yield f"<h3>{doubt.value.capitalize()}</h3>{_paragraph(DOUBTS[doubt])}"
-            yield self._pictures(places[:WORST])
+            yield galleries[doubt]
             if rest := [f"<li>{escape(self._caption(one))}</li>" for one in places[WORST:LISTED]]:
                 summary = f"<summary>The next {len(rest):,}</summary>"
                 yield f"<details>{summary}<ul>{''.join(rest)}</ul></details>"
@@ -119,25 +133,26 @@ class Report:
                 "<code>o2dnet evaluate MODEL DATA --split train --report</code>.</p>"
             )
 
-    def _mistakes(self, suspects: Mapping[Doubt, Sequence[Mistake]]) -> Iterator[str]:
-        def place(mistake: Mistake) -> tuple:
-            return mistake.image, mistake.corners.tobytes()
-
-        shown = {place(one) for places in suspects.values() for one in places[:WORST]}
-        kinds = {"misses": self.analysis.misses, "false alarms": self.analysis.false_alarms}
-        for kind, mistakes in kinds.items():
-            if others := [one for one in mistakes if place(one) not in shown]:
-                yield f"<h2>Worst {kind}</h2>{_paragraph(KEY)}{self._pictures(others)}"
-
-    def _pictures(self, mistakes: Sequence[Mistake]) -> str:
-        return _row([self._picture(mistake) for mistake in mistakes])
-
-    def _picture(self, mistake: Mistake) -> str:
-        if mistake.image not in self.images:
-            return _figure("", self._caption(mistake))
-        with Raster(self.images[mistake.image], self.imagery) as raster:
-            data = base64.b64encode(png_bytes(close_up(raster, mistake, self.analysis))).decode()
-        return _figure(f'<img alt="" src="data:image/png;base64,{data}">', self._caption(mistake))
+    def _galleries(self, suspects: Mapping[Doubt, Sequence[Mistake]]) -> dict[object, str]:
+        """Pictures of each doubt's first places, and of the worst mistakes that are not those."""
+        shown: dict[object, Sequence[Mistake]] = {key: own[:WORST] for key, own in suspects.items()}
+        taken = {(one.image, one.corners.tobytes()) for own in shown.values() for one in own}
+        for title, own in (
+            (MISSES, self.analysis.misses),
+            (FALSE_ALARMS, self.analysis.false_alarms),
+        ):
+            shown[title] = [one for one in own if (one.image, one.corners.tobytes()) not in taken]
+        everything, pictures = [one for own in shown.values() for one in own], {}
+        for image in {one.image for one in everything} & self.images.keys():
+            with Raster(self.images[image], self.imagery) as raster:  # a scene is decoded once
+                for one in (one for one in everything if one.image == image):
+                    data = base64.b64encode(png_bytes(close_up(raster, one, self.analysis)))
+                    pictures[one] = f'<img alt="" src="data:image/png;base64,{data.decode()}">'
+        return {
+            key: _row([_figure(pictures.get(one, ""), self._caption(one)) for one in own])
+            * bool(own)
+            for key, own in shown.items()
+        }
 
     def _caption(self, mistake: Mistake) -> str:
         (x, y), names = mistake.corners.mean(axis=0), self.analysis.classes

@@ -23,7 +23,7 @@ Truth = Mapping[str, Labels]
 Results = Mapping[str, Detections]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mistake:
     """A label or a detection to look at."""
 

@@ -76,16 +76,26 @@ def _against_labels(
     iou, target = best_overlap(found, labels)
     is_open = labels.difficulty == PLAIN  # scored, and no detection agrees with it
     is_open[target[iou > 0.5]] = False
-    for row in np.flatnonzero(is_sure & (iou <= 0.5)):
-        pairs = find_overlaps(found.corners[[row]], labels.corners)
-        is_own, is_free = labels.labels[pairs.second] == found.labels[row], is_open[pairs.second]
-        shares = pairs.shared / area(found.corners[[row]])
-        if len(others := pairs.second[is_free & ~is_own & (pairs.iou > 0.5)]):
-            yield Doubt.OTHER_CLASS, int(row), int(labels.labels[others[0]])
-        elif (is_free & is_own & ((shares > PART_OF) | (pairs.iou > TOUCHING))).any():
-            yield Doubt.OFF, int(row), None
-        elif shares[is_own].sum() <= PART_OF and not (pairs.iou > 0.5).any():
-            yield Doubt.MISSING, int(row), None
+    rows = np.flatnonzero(is_sure & (iou <= 0.5))
+    pairs = find_overlaps(found.corners[rows], labels.corners)
+    is_own, is_free = (
+        labels.labels[pairs.second] == found.labels[rows][pairs.first],
+        is_open[pairs.second],
+    )
+    shares = pairs.shared / area(found.corners[rows])[pairs.first]
+
+    def total(values: np.ndarray) -> FloatArray:
+        return np.bincount(pairs.first, values, len(rows))
+
+    other, is_other = np.full(len(rows), -1), is_free & ~is_own & (pairs.iou > 0.5)
+    other[pairs.first[is_other]] = labels.labels[pairs.second[is_other]]
+    is_off = total(is_free & is_own & ((shares > PART_OF) | (pairs.iou > TOUCHING))) > 0
+    is_bare = (total(shares * is_own) <= PART_OF) & (total(pairs.iou > 0.5) == 0)
+    for index, row in enumerate(rows.tolist()):
+        if other[index] >= 0:
+            yield Doubt.OTHER_CLASS, row, int(other[index])
+        elif is_off[index] or is_bare[index]:
+            yield Doubt.OFF if is_off[index] else Doubt.MISSING, row, None
 
 
 def _of_labels(

@@ -183,7 +183,8 @@ def test_what_cannot_be_given_is_explained(detector, monkeypatch):
     with pytest.raises(InputError, match=r"scene\.png: has no CRS"):
         found.to_geodataframe()
     with pytest.raises(InputError, match="no one image"):
-        Detections.concatenate([found, found]).plot()
+        Detections.concatenate([found, detector.detect(SCENE)]).plot()
+    assert Detections.concatenate([found[:1], found[1:]]).path == SCENE
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(ImportError, match="pip install pandas"):
         found.to_dataframe()

@@ -92,5 +92,5 @@ def _as_it_was(path: Path, final: Validation) -> tuple[int, Detector]:
     from ...plugin.engine.network import TorchNetwork
 
     saved, model = read_checkpoint(path), copy.deepcopy(final.model)
-    model.load_state_dict(saved["state_dict"])
+    model.load_state_dict({name: saved["state_dict"][name] for name in model.state_dict()})
     return saved["step"], Detector(TorchNetwork(model, final.detector.settings))
