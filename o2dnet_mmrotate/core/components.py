@@ -1,4 +1,4 @@
-"""The connected components of a graph. Loading SciPy's would be 40% of detecting in one image."""
+"""The connected components of a graph. Loading SciPy's takes a third of a one-image run."""
 
 from __future__ import annotations
 

@@ -67,7 +67,8 @@ class Video:
         count, seconds = 0, 0.0
         with self._opened() as capture:
             while (bgr := capture.read()[1]) is not None:
-                seconds = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                stated = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000  # 0 where a frame has no time
+                seconds = stated or (seconds + 1 / self.rate) * bool(count)
                 yield Frame(np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)), count, seconds)
                 count += 1
         if not count:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..core.middle_lines import MiddleLines
 from ..core.objects import Labels
-from ..sampling.training_set import TrainingSet
 from ..scoring.analysis import SURE_OBJECTS, Analysis, Mistake
 from ..scoring.suspects import TRUSTED_AP, Doubt
 from .learning import NEAR_ZERO, SHORT_RUN, LearningCurve, longer_training
+
+if TYPE_CHECKING:
+    from ..sampling.training_set import TrainingSet  # slow to load
 
 FEW_OBJECTS, FEW_IMAGES = 30, 3
 GOOD_ENOUGH = 0.9  # AP50

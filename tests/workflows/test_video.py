@@ -58,6 +58,11 @@ def test_frames_are_rgb_and_turned_as_a_player_shows_them(tmp_path):
     assert pixels.shape == (64, 32, 3)
 
 
+def test_a_frame_with_no_time_follows_the_one_before(tmp_path):
+    frames = Video(write_video(tmp_path / "a.mpg", FRAMES * 3, "PIM1", rate=25)).frames()
+    assert [frame.seconds for frame in frames] == pytest.approx(np.arange(12) / 25)
+
+
 def test_a_cut_off_video_keeps_its_results_and_fails(o2dnet, tmp_path):
     video = write_video(tmp_path / "a.avi", FRAMES * 3, "MJPG")
     video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
