@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 from onnx import NodeProto, TensorProto
 
 from .graphs import Editor, Rule, attributes_of
@@ -15,6 +16,7 @@ from .graphs import Editor, Rule, attributes_of
 ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Pow", "Mod", "Where")
 COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 LOGIC = {"And": "Mul", "Or": "Max"}  # on booleans that are kept as 0.0 and 1.0
+SECOND_READ = {"mode": b"bilinear", "padding_mode": b"zeros", "align_corners": 0}
 
 
 def _shaped(edit: Editor, tensor: str, shape: tuple[int, ...]) -> str:
@@ -45,7 +47,7 @@ def _elementwise(edit: Editor, node: NodeProto) -> str:
 def _clip(edit: Editor, node: NodeProto) -> str | None:
     """Of integers, which neither OpenCV nor TensorRT clips."""
     tensor, *bounds = node.input
-    if not all(name and edit.constants[name].dtype.kind == "i" for name in bounds):
+    if [np.asarray(edit.constants.get(name)).dtype.kind for name in bounds] != ["i", "i"]:
         return None
     return edit.add("Min", edit.add("Max", tensor, bounds[0]), bounds[1])
 
@@ -58,9 +60,11 @@ def _gather(edit: Editor, node: NodeProto) -> str:
     return edit.add("Reshape", picked, edit.shapes[node.output[0]])
 
 
-def _grid_sample(edit: Editor, node: NodeProto) -> str:
-    """Bilinear, with zeros outside, and without aligned corners: as the second read samples."""
+def _grid_sample(edit: Editor, node: NodeProto) -> str | None:
+    """As four gathers from a padded table, if it samples as the second read does."""
     maps, grid = node.input
+    if attributes_of(node) != SECOND_READ or edit.shapes[maps][0] != 1:
+        return None
     _, channels, height, width = edit.shapes[maps]
     table, row = edit.add("Pad", maps, [0, 0, 1, 1, 0, 0, 2, 2]), width + 3
     table = edit.add("Reshape", edit.add("Transpose", table, perm=[0, 2, 3, 1]), [-1, channels])

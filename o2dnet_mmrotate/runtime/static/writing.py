@@ -38,7 +38,11 @@ def write_static(network: OnnxNetwork, size_wh: tuple[int, int], out: Path) -> N
     metadata = {item.key: item.value for item in model.metadata_props}
     metadata[SETTINGS_KEY] = json.dumps(_tiled_to_fit(settings, size_wh).to_plain())
     static = {"width": width, "height": height, "padding": _padding(settings)}
-    model = dense_model(model, size_wh, len(settings.classes), network.stride)
+    try:
+        model = dense_model(model, size_wh, len(settings.classes), network.stride)
+        onnx.checker.check_model(model, full_check=True)
+    except Exception as error:  # a user's own components may bring any operator
+        raise InputError(f"the model cannot be given fixed shapes: {error!s:.300}") from None
     onnx.helper.set_model_props(model, {**metadata, STATIC_KEY: json.dumps(static)})
     write_bytes(out, model.SerializeToString())
 
