@@ -84,7 +84,7 @@ def _against_labels(
     )
     shares = pairs.shared / area(found.corners[rows])[pairs.first]
 
-    def total(values: np.ndarray) -> FloatArray:
+    def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(pairs.first, values, len(rows))
 
     other, is_other = np.full(len(rows), -1), is_free & ~is_own & (pairs.iou > 0.5)

@@ -120,7 +120,7 @@ def test_each_kind_of_head_keeps_each_cells_three_hottest_classes(
         inputs = model.eval().data_preprocessor({"inputs": [bgr]})["inputs"]
         for norm in filter(lambda part: hasattr(part, "running_mean"), model.modules()):
             norm.train().momentum = 1  # learns this image's statistics in one pass
-        model.extract_feat(inputs)
+        model.extract_feat(torch.cat([inputs, inputs.flip(2), inputs.flip(3), -inputs]))
         model.eval()
         last = head.heatmaps[-1][-1]  # makes about a fifth of all the maps foreground
         logits = head(model.extract_feat(inputs))[0][-1] - last.bias.view(1, -1, 15, 1, 1)
