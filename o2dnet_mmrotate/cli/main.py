@@ -14,6 +14,7 @@ from ..core.errors import InputError
 from ..core.memory import reuse_freed_memory
 from . import (
     data_commands,
+    evaluate_command,
     explain_command,
     model_commands,
     result_commands,
@@ -25,6 +26,7 @@ TRAINING_STACK = {"torch", "torchvision", "timm", "mmengine", "mmcv", "mmdet", "
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """The parser of every subcommand."""
     parser = argparse.ArgumentParser(
         prog="o2dnet", description="O²-DNet: oriented objects as pairs of middle lines."
     )
@@ -32,6 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
     for group in (
         training_commands,
         model_commands,
+        evaluate_command,
         explain_command,
         data_commands,
         result_commands,
@@ -42,6 +45,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, by default the process's own. Gives the exit status."""
     for stream in (sys.stdout, sys.stderr):  # a Windows console or pipe may lack ² and ×
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

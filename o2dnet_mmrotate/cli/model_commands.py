@@ -8,11 +8,14 @@ from typing import Any
 
 from ..core.errors import InputError
 from .options import (
+    MODEL_HELP,
     add_bands,
     add_command,
     add_device,
     add_scales,
+    class_names,
     fraction,
+    positive,
     tell,
 )
 from .result_commands import add_submission, report_submission, submission_of
@@ -24,10 +27,10 @@ FORMAT_ALIASES = {"geopackage": "gpkg", "yolo-obb": "yolo", "png": "picture"}
 def add_to(commands: Any) -> None:
     """Add ``detect``, ``export`` and ``submit``."""
     parser = add_command(commands, "detect", detect)
+    parser.add_argument("model", metavar="MODEL", type=Path, help=MODEL_HELP)
     parser.add_argument(
-        "model", metavar="MODEL", type=Path, help="a checkpoint, an ONNX file or ships-sar"
+        "inputs", metavar="INPUT", type=Path, nargs="+", help="images, videos and folders"
     )
-    parser.add_argument("inputs", metavar="INPUT", type=Path, nargs="+", help="images and folders")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument(
         "--format",
@@ -35,10 +38,14 @@ def add_to(commands: Any) -> None:
         default=[],
         choices=FORMATS,
         type=lambda text: FORMAT_ALIASES.get(text.lower(), text.lower()),
-        help="repeat it for several (default: geojson for a raster with a CRS, and else csv)",
+        help="repeat it for several (default: geojson for a raster with a CRS, and else csv; "
+        "for a video, csv and picture)",
     )
     parser.add_argument(
         "--min-score", type=fraction, metavar="S", help="default: the model's own; task1 keeps all"
+    )
+    parser.add_argument(
+        "--classes", type=class_names, metavar="A,B,…", help="keep only these (default: all)"
     )
     parser.add_argument("--area", type=Path, metavar="FILE", help="polygons to detect and count in")
     parser.add_argument(
@@ -50,12 +57,18 @@ def add_to(commands: Any) -> None:
     add_device(parser)
 
     parser = add_command(commands, "export", export)
-    parser.add_argument(
-        "model", metavar="MODEL", type=Path, help="a checkpoint, or ONNX for --int8"
-    )
+    parser.add_argument("model", metavar="MODEL", type=Path, help=MODEL_HELP)
     parser.add_argument("--out", required=True, type=Path, metavar="FILE.onnx")
-    parser.add_argument(
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument(
         "--int8", type=Path, metavar="IMAGES", help="8-bit convolutions, fitted to these images"
+    )
+    kind.add_argument(
+        "--static",
+        type=positive(int),
+        nargs=2,
+        metavar=("WIDTH", "HEIGHT"),
+        help="float input, fixed shapes and dense outputs, for OpenCV, OpenVINO and TensorRT",
     )
 
     parser = add_command(commands, "submit", submit)
@@ -67,12 +80,13 @@ def add_to(commands: Any) -> None:
 
 
 def detect(options: Namespace) -> None:
-    """find objects in images, folders and rasters of any size"""
-    from ..workflows.detect import Batch, Options
+    """find objects in images, videos and rasters of any size"""
+    from ..workflows.detect.batch import Batch, Options
 
     chosen = Options(
         formats=options.format,
         min_score=options.min_score,
+        classes=options.classes or None,
         scales=options.scales,
         tta=options.tta,
         area=options.area,
@@ -91,7 +105,7 @@ def export(options: Namespace) -> None:
     """write a model as ONNX, which runs without torch"""
     from ..workflows.export import export
 
-    export(options.model, options.out, options.int8)
+    export(options.model, options.out, options.int8, options.static and tuple(options.static))
     print(f"Wrote {options.out}")
 
 

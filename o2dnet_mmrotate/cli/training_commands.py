@@ -19,6 +19,7 @@ from .options import (
 
 
 def add_to(commands: Any) -> None:
+    """Add demo and train."""
     parser = add_command(commands, "demo", demo)
     parser.add_argument("--out", type=Path, default=Path("demo"), help="a folder (default: demo)")
 
@@ -60,13 +61,12 @@ def add_to(commands: Any) -> None:
 
 def demo(options: Namespace) -> None:
     """train, score and draw on generated scenes"""
-    from ..reports.tables import dota_table
     from ..workflows.demo import MODEL, PICTURE, demo
 
     print("Training a small model from scratch on generated scenes", flush=True)
     scores = demo(options.out)
-    print(dota_table(scores, tiles=False))
-    print(f"Held-out mAP: {scores.summary['map_area']:.3f}")
+    print(scores)
+    print(f"Held-out mAP: {scores.map_area:.3f}")
     print(f"Saved {options.out / PICTURE} and {options.out / MODEL}")
 
 

@@ -17,8 +17,15 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError
-from .files import check_writable, checksum, remove_partials, write_text
+from .files import IN_USE, check_writable, checksum, delete, move, remove_partials, write_text
 from .locking import LOCKS, occupied
+
+CLAIMS = "written"  # among a command's records
+
+
+def records_name(command: str) -> str:
+    """The hidden folder in which a command keeps its records of an output folder."""
+    return f".{command}"
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,9 @@ class OutputFolder:
     def __init__(self, path: Path, command: str, *, shared: bool = False) -> None:
         """``shared`` lets the ranks of one ``torchrun`` work in the folder together."""
         self.path, self.command, self.shared = path, command, shared
-        self.records = path / f".{command}"  # the command may keep files of its own there
+        self.records = path / records_name(command)  # the command may keep files of its own there
         self.notes: list[str] = []  # of edited files that were kept, and hide nothing new
-        self._claims, self._staged = self.records / "written", self.records / "staged"
+        self._claims, self._staged = self.records / CLAIMS, self.records / "staged"
         self._resolved, self._held = path.resolve(), ExitStack()
 
     def __enter__(self) -> OutputFolder:
@@ -102,7 +109,8 @@ class OutputFolder:
                 if why := self._publish(stage.path / file, file, inputs):
                     stage.conflicts.append(
                         f"{self.path / file}: {why}, so it was kept and the new one not written; "
-                        "move it away and run again, or give another --out"
+                        f"{'close it' if why == IN_USE else 'move it away'} and run again, "
+                        "or give another --out"
                     )
 
     def remove(self, file: str) -> None:
@@ -113,8 +121,8 @@ class OutputFolder:
         if path.is_file() and checksum(path) not in (self._claim(file) or Claim()).checksums:
             self.notes.append(f"{path}: was changed after {self.command} wrote it, so it was kept")
         else:
-            path.unlink(missing_ok=True)
-        (self._claims / file).unlink(missing_ok=True)
+            delete(path)
+        delete(self._claims / file)
 
     def adopt(self, file: str, *, unchanged: bool) -> None:
         """Claim a file that the command wrote before it kept claims, or not through a stage."""
@@ -146,7 +154,12 @@ class OutputFolder:
                 return None
         self._record(file, Claim([*present, new], sorted(inputs)))
         path.parent.mkdir(parents=True, exist_ok=True)
-        staged.replace(path)
+        try:
+            move(staged, path)
+        except PermissionError:
+            if not exists:
+                raise
+            return IN_USE
         return None
 
     def _why_not_ours(self, file: str, inputs: Collection[str]) -> str | None:

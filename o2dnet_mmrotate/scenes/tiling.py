@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..core.arrays import FloatArray
 from ..core.errors import InputError
 from ..core.objects import CUT, PLAIN, Detections, Labels
 from ..core.windows import labels_in_window, visible_share
+from ..rasters.raster import image_size_wh
 
 _TILE_NAME = re.compile(r"(?P<scene>.+)__(?P<scale>\d+(?:\.\d+)?)__(?P<x>\d+)___(?P<y>\d+)")
 MIN_SCALE = 0.005
@@ -36,6 +38,7 @@ class Tile:
         return cls(int(match["x"]), int(match["y"]), *size_wh, scale)
 
     def name(self, scene: str) -> str:
+        """The tile's name in the devkit's form."""
         return f"{scene}__{np.format_float_positional(self.scale, trim='-')}__{self.x}___{self.y}"
 
     @property
@@ -44,6 +47,7 @@ class Tile:
         return np.array([self.x, self.y, self.x + self.width, self.y + self.height]) / self.scale
 
     def to_scene(self, found: Detections) -> Detections:
+        """Detections in the tile's pixels, moved to the scene's own."""
         return found.with_corners((found.corners + np.array([self.x, self.y])) / self.scale)
 
     def labels_from(self, scene: Labels, scene_size_wh: tuple[int, int]) -> Labels:
@@ -63,6 +67,7 @@ def scene_of(name: str) -> str:
 
 
 def check_tiling(size: int, overlap: int, scales: tuple[float, ...] = (1.0,)) -> None:
+    """Refuse a tile size or overlap, in pixels, or a scale that cannot work."""
     if size < 32:
         raise InputError(f"a tile must be at least 32 pixels, not {size}")
     if not 0 <= overlap < size:
@@ -72,18 +77,31 @@ def check_tiling(size: int, overlap: int, scales: tuple[float, ...] = (1.0,)) ->
             raise InputError(f"a scale must be between {MIN_SCALE} and {MAX_SCALE}, not {scale}")
 
 
-def tile_grid(size_wh: tuple[int, int], size: int, overlap: int, scale: float = 1.0) -> list[Tile]:
-    """Tiles over the resized scene. The last of each row and column ends on its edge."""
-    width, height = (max(round(side * scale), 1) for side in size_wh)
+def tile_grid(
+    size_wh: tuple[int, int], size: int | tuple[int, int], overlap: int, scale: float = 1.0
+) -> list[Tile]:
+    """Tiles of a side, or of a width and height, over the resized scene.
 
-    def starts(side: int) -> list[int]:
-        return [*range(0, side - size, size - overlap), max(side - size, 0)]
+    The last of each row and column ends on its edge.
+    """
+    width, height = (max(round(side * scale), 1) for side in size_wh)
+    across, down = size if isinstance(size, tuple) else (size, size)
+
+    def starts(side: int, step: int) -> list[int]:
+        return [*range(0, side - step, step - overlap), max(side - step, 0)]
 
     return [
-        Tile(x, y, min(size, width), min(size, height), scale)
-        for y in starts(height)
-        for x in starts(width)
+        Tile(x, y, min(across, width), min(down, height), scale)
+        for y in starts(height, down)
+        for x in starts(width, across)
     ]
+
+
+def as_scored(labels: Labels, image: Path | None) -> Labels:
+    """An image's labels as they are; or ``as_shown``, where it is a tile that cuts some."""
+    if image and (labels.difficulty == CUT).any():
+        return as_shown(labels, image_size_wh(image))
+    return labels
 
 
 def as_shown(labels: Labels, size_wh: tuple[int, int]) -> Labels:

@@ -14,7 +14,7 @@ from ..core.overlap import find_overlaps
 from ..core.quads import area
 from .dota import DotaScores, Matches, best_overlap, match_all, precision_recall, score_dota
 
-WORST = 12
+WORST = 10
 SIZE_EDGES = (0, 16, 32, 96, np.inf)  # the side of a square of the same area, in pixels
 ELONGATION_EDGES = (1, 2, 4, 8, np.inf)  # length over width
 SURE_OBJECTS = 10  # with fewer, a class's threshold leans on that of all the classes
@@ -23,16 +23,22 @@ Truth = Mapping[str, Labels]
 Results = Mapping[str, Detections]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mistake:
+    """A label or a detection to look at."""
+
     image: str
     corners: FloatArray  # (4, 2)
     label: int
     score: float  # of a miss: the best score that was given to it, or 0
+    is_label: bool = False
+    labelled_as: int | None = None  # the other class that a label gives to a detection's object
 
 
 @dataclass(frozen=True)
 class Band:
+    """The objects whose measure lies from ``low`` to ``high``, and their AP50 if they are any."""
+
     low: float
     high: float
     objects: int
@@ -41,6 +47,8 @@ class Band:
 
 @dataclass(frozen=True)
 class Analysis:
+    """Scores, thresholds and mistakes, with the labels and detections that they are of."""
+
     truth: Truth
     results: Results
     classes: tuple[str, ...]
@@ -164,7 +172,7 @@ def _worst_mistakes(
         np.maximum.at(given, target[iou > 0.5], found.scores[iou > 0.5])
         missed = (labels.difficulty == PLAIN) & ((given < min_scores[labels.labels]) | (given == 0))
         misses += [
-            Mistake(image, labels.corners[row], labels.labels[row], given[row])
+            Mistake(image, labels.corners[row], labels.labels[row], given[row], is_label=True)
             for row in np.flatnonzero(missed)
         ]
         false_alarms += [
