@@ -24,7 +24,7 @@ setup(
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     packages=find_packages(include=["o2dnet_mmrotate*"]),
-    package_data={"o2dnet_mmrotate": ["models/*"]},
+    package_data={"o2dnet_mmrotate": ["models/*", "py.typed"]},
     python_requires=">=3.9",
     install_requires=[
         "affine",

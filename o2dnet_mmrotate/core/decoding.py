@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 from .arrays import BoolArray, FloatArray, IntArray
+from .components import connected_groups
 from .middle_lines import MiddleLines
 
 VOTE_EXPONENT = 4
@@ -194,8 +193,7 @@ def _components(peak: IntArray, one: IntArray, other: IntArray) -> tuple[int, In
     """The number of groups and each cell's group, once the given pairs of peaks are joined."""
     is_peak = peak == np.arange(len(peak))
     number, size = np.cumsum(is_peak) - 1, int(is_peak.sum())
-    links = coo_matrix((np.ones(len(one)), (number[one], number[other])), shape=(size, size))
-    count, group = connected_components(links, directed=False)
+    count, group = connected_groups(size, number[one], number[other])
     return count, group[number[peak]].astype(np.int64)
 
 

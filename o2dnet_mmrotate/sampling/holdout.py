@@ -8,10 +8,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.components import connected_groups
 from ..scenes.tiling import scene_of
 from .copies import find_copies
 from .ground import Place, cut_along, find_shared_ground, original_stem, places_of
@@ -86,8 +85,7 @@ def _same_key(keys: Iterable[Hashable]) -> IntArray:
 
 
 def _groups(count: int, links: IntArray) -> IntArray:
-    graph = coo_matrix((np.ones(len(links)), tuple(links.T)), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
+    return connected_groups(count, *links.T)[1]
 
 
 def _chosen(images: Sequence[LabelledImage], mask: BoolArray) -> list[LabelledImage]:

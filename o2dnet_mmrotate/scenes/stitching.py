@@ -12,10 +12,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 from ..core.arrays import BoolArray, FloatArray, IntArray
+from ..core.components import connected_groups
 from ..core.objects import Detections
 from ..core.overlap import find_overlaps, nearby_pairs
 from ..core.quads import area, corners_to_hboxes, is_horizontal
@@ -73,8 +72,7 @@ def _merge(pieces: Pieces) -> Detections:
     beyond = clearance(hboxes[match], pieces.own_windows[own]) * scales[own] < -SEAM_MARGIN
     goes_on = np.bincount(own[beyond], minlength=len(found)) > 0
     whole = clear | ((room * scales > SEAM_MARGIN) & ~goes_on)
-    links = coo_matrix((np.ones(len(one)), (one, other)), shape=(len(found), len(found)))
-    count, group = connected_components(links, directed=False)
+    count, group = connected_groups(len(found), one, other)
 
     # A group's leader sorts last: of whole views the finest, then the one with most room round
     # it; failing those, the largest piece.
