@@ -1,8 +1,9 @@
-"""Train each ablation's head, and CenterNet's, for the same steps on a small trunk.
+"""Train the paper's ablations, its method as printed, and CenterNet's head, on one small trunk.
 
     ./run python benchmarks/ablations.py DATA --out work_dirs/ablations
 
-DATA holds ssdd/ and dota-dense/. Finished runs are kept, so it resumes. Prints a Markdown table.
+DATA is a set of one class with a test split; the figures are of dota-dense. Finished runs are
+kept, so it resumes. Prints a Markdown table. ``--also no_drift …`` adds any of configs/ablations.
 """
 
 import argparse
@@ -11,75 +12,85 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 from mmengine.config import Config
-from mmengine.runner import Runner
+from mmengine.registry import RUNNERS
 
-CONFIGS = Path(__file__).parents[1] / "configs"
-DATA_SETS = {"ssdd": "o2dnet_r18_ssdd.py", "dota-dense": "o2dnet_r18_dense.py"}
-BASE = "default"
-VARIANTS = {
-    BASE: CONFIGS / "o2dnet_hg104_dota.py",
-    "small models' head": CONFIGS / "o2dnet_r18_ssdd.py",
-    "centernet": CONFIGS / "centernet_hg104_dota.py",
-    "as printed": CONFIGS / "o2dnet_hg104_dota_paper.py",
-    **{
-        path.stem.removeprefix("o2dnet_hg104_dota_"): path
-        for path in sorted((CONFIGS / "ablations").glob("*.py"))
-        if "shared_regression" not in path.name  # with one class it changes nothing
-    },
+from o2dnet_mmrotate import config_path
+
+HEADS = {
+    "default": "o2dnet_hg104_dota",
+    "as printed": "o2dnet_hg104_dota_paper",
+    "CenterNet": "centernet_hg104_dota",
 }
-TRUNK = {
-    "model_name": "mobilenetv4_conv_small.e2400_r224_in1k",
-    "max_stride": 32,
-    "frozen_stride": 0,
-}
+PAPERS_OWN = ["position_only", "single_branch"]
+PLAIN_DECODER = "plain_decoder"  # it changes no training, so it rescores the default's weights
+TRUNK = {"min_stride": 4, "max_stride": 16, "without": ["blocks.3", "blocks.4"], "widths": []}
+BATCH, SIDE = 2, 192
 
 
-def run(data: Path, variant: str, seed: int, steps: int, out: Path) -> dict[str, float]:
-    work_dir = out / data.name / f"{variant}, seed {seed}, {steps} steps"
+def head_of(variant: str) -> Config:
+    name = HEADS.get(variant, f"ablations/o2dnet_hg104_dota_{variant}")
+    return Config.fromfile(config_path(name)).model.bbox_head
+
+
+def run(data: Path, variant: str, seed: int, steps: int, out: Path) -> dict[str, dict]:
+    """Test figures, by variant."""
+    work_dir = out / f"{variant}, seed {seed}, {steps} steps"
     result = work_dir / "result.json"
     if not result.exists():
-        config = Config.fromfile(CONFIGS / DATA_SETS[data.name])
+        config = Config(Config.fromfile(config_path("_base_/tiny")).to_dict())
         config.model.backbone.update(TRUNK)
-        config.model.bbox_head = Config.fromfile(VARIANTS[variant]).model.bbox_head
-        config.model.bbox_head.update(num_classes=1, heatmap_channels=0, line_channels=128)
+        config.model.neck.update(out_channels=32)
+        config.model.bbox_head = head_of(variant)
+        config.model.bbox_head.update(num_classes=1, heatmap_channels=0, line_channels=64)
+        config.train_dataloader.batch_size = BATCH
         config.train_dataloader.dataset.update(data_root=str(data), val_share=0)
+        config.train_dataloader.dataset.pipeline[0].update(size=SIDE, stride=4, levels=[1])
         config.test_dataloader.dataset.data_root = str(data)
         config.val_cfg = config.val_dataloader = config.val_evaluator = None
         config.default_hooks.checkpoint = None
         config.train_cfg.max_iters, config.randomness.seed = steps, seed
-        config.work_dir, config.experiment_name = str(work_dir), str(work_dir)
-        config.log_level = "ERROR"
-        runner = Runner.from_cfg(config)
+        config.update(work_dir=str(work_dir), experiment_name=str(work_dir), log_level="ERROR")
+        runner = RUNNERS.build(config)
         runner.train()
-        result.write_text(json.dumps(runner.test()))
+        figures = {variant: runner.test()}
+        if variant == "default":
+            decoder = runner.model.bbox_head.decoder
+            options = {
+                key: item for key, item in head_of(PLAIN_DECODER).decoder.items() if key != "type"
+            }
+            runner.model.bbox_head.decoder = type(decoder)(**options)
+            figures[PLAIN_DECODER] = runner.test()
+        result.write_text(json.dumps(figures))
     return json.loads(result.read_text())
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=350)
-    parser.add_argument("--seeds", type=int, default=3, help="for the default, to show the noise")
-    parser.add_argument("--sets", nargs="+", choices=DATA_SETS, default=list(DATA_SETS))
+    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--also", nargs="+", default=[])
     parser.add_argument("--jobs", type=int, default=1, help="runs at once")
     options = parser.parse_args()
+    rows: dict[str, list] = {}
     with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
-        rows = {
-            f"{variant}, seed {seed}": [
-                pool.submit(run, options.data / name, variant, seed, options.steps, options.out)
-                for name in options.sets
-            ]
-            for variant in VARIANTS
-            for seed in range(options.seeds if variant == BASE else 1)
-        }
-        print("| Head |", " | ".join(f"{name} AP50 / AP75" for name in options.sets), "|")
-        print("|---" * (1 + len(options.sets)) + "|")
-        for name, runs in rows.items():
-            scores = [(job.result()["dota/map_area"], job.result()["dota/map75"]) for job in runs]
-            cells = [f"{100 * ap50:.1f} / {100 * ap75:.1f}" for ap50, ap75 in scores]
-            print(f"| {name} |", " | ".join(cells), "|", flush=True)
+        jobs = [
+            pool.submit(run, options.data, variant, seed, options.steps, options.out)
+            for seed in range(options.seeds)
+            for variant in [*HEADS, *PAPERS_OWN, *options.also]
+        ]
+        for job in jobs:
+            for name, figures in job.result().items():
+                rows.setdefault(name, []).append([figures["dota/map_area"], figures["dota/map75"]])
+    print("| Head | AP50: mean (least to most) | AP75 |\n|---|---|---|")
+    for name, scores in rows.items():
+        cells = [
+            f"{ap.mean():.1f} ({ap.min():.1f} to {ap.max():.1f})" for ap in 100 * np.array(scores).T
+        ]
+        print(f"| {name} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":

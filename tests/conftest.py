@@ -49,3 +49,13 @@ def demo(tmp_path_factory):
         model=folder / "demo" / "demo.pth",
         scenes=folder / "demo" / "generated_scenes",
     )
+
+
+QUICK_FOLDERS = {"core", "formats", "rasters", "reports", "sampling", "scenes", "scoring"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        slow = {"real_data", "demo"} & {*item.fixturenames}
+        if item.path.parent.name in QUICK_FOLDERS and not slow:
+            item.add_marker(pytest.mark.quick)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 DOTA_VERSIONS = ("1.0", "1.5", "2.0")
-MODEL_HELP = "a checkpoint, an ONNX file or ships-sar"
+MODEL_HELP = "a checkpoint, an ONNX file, aerial-dota or ships-sar"
 
 
 def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> Any:

@@ -47,7 +47,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--model",
         default="tiny",
-        help="tiny (default), medium, mobilenet, r18, r50, or a checkpoint to fine-tune",
+        help="tiny (default), medium, mobilenet, r18, r50; to fine-tune, aerial-dota or a file",
     )
     add_bands(parser)
     parser.add_argument(

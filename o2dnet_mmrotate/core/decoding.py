@@ -28,6 +28,8 @@ class Votes:
 
 @dataclass(frozen=True)
 class Decoded:
+    """The objects that votes were grouped into."""
+
     lines: MiddleLines  # in cells
     scores: FloatArray
     labels: IntArray

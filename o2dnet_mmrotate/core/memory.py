@@ -7,9 +7,9 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def reuse_freed_memory() -> None:
-    """glibc hands large blocks back as they are freed, and each step then faults them in again.
+    """Keep freed memory in the process; glibc would hand it back, to be faulted in again.
 
-    That is a fifth of a CPU training step. It sets the whole process, so the API never calls it.
+    That is a fifth of a CPU training step. It sets the whole process, so detection leaves it.
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)

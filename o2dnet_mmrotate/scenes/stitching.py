@@ -38,6 +38,7 @@ class Pieces:
 
     @property
     def own_windows(self) -> FloatArray:
+        """(N, 4): the window of each detection's tile."""
         return self.windows[self.tile]
 
 

@@ -14,9 +14,12 @@ from mmengine.registry import RUNNERS
 from mmrotate.registry import DATASETS
 
 from o2dnet_mmrotate import Detector
+from o2dnet_mmrotate.core.objects import Labels
 from o2dnet_mmrotate.formats.classes import DOTA_V1
 from o2dnet_mmrotate.plugin.engine.configs import Targets
+from o2dnet_mmrotate.plugin.models.decoders import to_detections
 from o2dnet_mmrotate.runtime.ceiling import Encoding
+from o2dnet_mmrotate.scoring.dota import best_overlap
 
 ALL = sorted(path for path in CONFIGS.rglob("*.py") if path.parent.name != "_base_")
 QUAD = "20 20 70 30 66 50 16 40"
@@ -96,8 +99,16 @@ def test_config_trains_predicts_and_leaves_a_checkpoint_that_opens(
             for step in loader.dataset.pipeline:
                 step.update({"scale": (64, 64)} if "scale" in step else {})
     runner = RUNNERS.build(config)
+    reached = set()
+    for name, weight in runner.model.named_parameters():
+        if weight.requires_grad:
+            weight.register_hook(lambda gradient, name=name: reached.add(name))
     runner.train()
-    assert 0 < runner.message_hub.get_scalar("train/loss").current() < float("inf")
+    # A weight with no gradient would halt a distributed run.
+    assert reached >= {name for name, w in runner.model.named_parameters() if w.requires_grad}
+    head, logged = runner.model.bbox_head, runner.message_hub.log_scalars
+    for term in ("intersection", *head.loss_line.weights, *["refined"] * bool(head.refiner)):
+        assert 0 < logged[f"train/loss_{term}"].current() < float("inf")
     figures = runner.test()
     if "testdev" in path.stem:
         assert (
@@ -116,8 +127,11 @@ def test_config_trains_predicts_and_leaves_a_checkpoint_that_opens(
     found = Detector.load(tmp_path / "iter_2.pth", device="cpu").detect(
         expected.img_path, min_score=0
     )
-    assert len(found) > 0
-    assert found.scores[0] == pytest.approx(float(expected.pred_instances.scores[0]), rel=0.02)
+    theirs = to_detections(expected.pred_instances.to_dict(), found.classes)
+    assert len(found) > 0 and len(found) == pytest.approx(len(theirs), rel=0.1)
+    iou, partner = best_overlap(found, Labels(theirs.corners, theirs.labels))
+    assert (iou > 0.9).mean() > 0.8
+    assert found.scores[iou > 0.9] == pytest.approx(theirs.scores[partner[iou > 0.9]], rel=0.02)
     shutil.rmtree(tmp_path)
 
 

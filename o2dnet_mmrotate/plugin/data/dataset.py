@@ -90,6 +90,7 @@ class OrientedDataset(BaseDataset):
         return next((step for step in steps if isinstance(step, ObjectMosaic)), None)
 
     def load_data_list(self) -> list[dict]:
+        """Read the split, and describe each image. A mosaic step is given the images instead."""
         images, unlabelled = self._images()
         if not (images or unlabelled):
             what = "images" if self.test_mode else "labelled images"

@@ -97,6 +97,7 @@ class ObjectMosaic(BaseTransform):
         self.sampler = Sampler(images, objects, imagery, self.plan, object_share=self.object_share)
 
     def transform(self, results: dict) -> dict:
+        """Put a new mosaic and its labels in ``results``, whichever image they name."""
         if self.sampler is None:
             raise InputError("ObjectMosaic needs an OrientedDataset, which also reads DOTA's tiles")
         worker = get_worker_info()

@@ -33,6 +33,7 @@ class LoadRaster(BaseTransform):
     """
 
     def transform(self, results: dict) -> dict:
+        """Add ``img`` (H, W, 3) and its shapes."""
         with Raster(Path(results["img_path"]), results.get("imagery")) as raster:
             image = cv2.cvtColor(raster.whole(), cv2.COLOR_RGB2BGR)
             results["ground_scale"] = raster.scale
@@ -50,6 +51,7 @@ class TrimCutObjects(BaseTransform):
     """Shorten objects that cross the image's edge to what shows, and ignore mere slivers."""
 
     def transform(self, results: dict) -> dict:
+        """Replace the boxes, labels and ignore flags."""
         height, width = results["img"].shape[:2]
         window = np.array(results.get("part") or (0, 0, width, height), dtype=np.float64)
         written = boxes_to_corners(results["gt_bboxes"].numpy().astype(np.float64))
@@ -67,4 +69,5 @@ class PackTestInputs(PackDetInputs):
     """``PackDetInputs``, also for an image that comes from no data set, as in an inferencer."""
 
     def transform(self, results: dict) -> dict:
+        """Pack, with defaults for the keys that only a data set gives."""
         return super().transform({**LONE_IMAGE, **results})

@@ -21,6 +21,7 @@ Budget = Callable[[int, float], float]
 
 
 def steps_budget(steps: int) -> Budget:
+    """A budget that is spent after ``steps``."""
     return lambda step, _: step / steps
 
 
@@ -52,15 +53,18 @@ class BudgetHook(Hook):
         self.budget, self.report, self.save_every = budget, report, save_every
 
     def before_train(self, runner: Runner) -> None:
+        """Take up the share that was done before a resume."""
         self.done = self.before = runner.message_hub.runtime_info.get(DONE_KEY, 0.0)
         self.saved = time.monotonic()
         runner.train_loop.stop_training = self.done >= 1
 
     def before_train_iter(self, runner: Runner, **_: Any) -> None:
+        """Publish the share that this step completes."""
         self.done = min(max(self.budget(runner.iter + 1, self.before), 0), 1)
         runner.message_hub.update_info(DONE_KEY, self.done)
 
     def after_train_iter(self, runner: Runner, outputs: dict, **_: Any) -> None:
+        """Report, and save or stop when it is time."""
         self.report(runner.iter + 1, self.done, outputs["loss"].item())
         runner.train_loop.stop_training = self.done == 1
         if runner.train_loop.stop_training or time.monotonic() > self.saved + self.save_every:

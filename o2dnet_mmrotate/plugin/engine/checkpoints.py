@@ -83,6 +83,7 @@ def save_model(path: Path, weights: dict[str, torch.Tensor], settings: ModelSett
 
 
 def save_weights(path: Path, weights: dict[str, torch.Tensor], **more: Any) -> None:
+    """Write a ``state_dict``, and ``more`` beside it, whole or not at all."""
     file = io.BytesIO()  # torch's own writer reports a full disk as an internal error
     torch.save({"state_dict": weights, **more}, file)
     write_bytes(path, file.getvalue())

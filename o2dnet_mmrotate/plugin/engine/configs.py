@@ -28,10 +28,13 @@ from .settings_hook import resize_rule_of
 
 
 class ProgressHook(Hook):
+    """Calls ``report(done, total)`` after each step."""
+
     def __init__(self, report: Callable[[int, int], None]) -> None:
         self.report = report
 
     def after_train_iter(self, runner: Runner, **_: Any) -> None:
+        """Report the step."""
         self.report(runner.iter + 1, runner.max_iters)
 
 

@@ -19,11 +19,13 @@ class FiniteLossHook(Hook):
     priority = "HIGHEST"
 
     def after_train_iter(self, runner: Runner, outputs: dict, **_: Any) -> None:
+        """Stop if a loss is not finite."""
         broken = [name for name, value in outputs.items() if not math.isfinite(value.item())]
         if broken:
             self._stop(runner, ", ".join([name for name in broken if name != "loss"] or broken))
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        """Stop if a weight is not finite."""
         for name, weight in checkpoint["state_dict"].items():
             if not weight.isfinite().all():
                 self._stop(runner, f"the weight {name}")

@@ -79,7 +79,9 @@ def starting_point(model: str, *, pretrained: bool) -> Start:
             config.default_hooks.get("freeze", {}).update(after=STEM_SHARE_FROM_SCRATCH)
         return Start(config)
     if not (path := checkpoint_path(model)):
-        raise InputError(f"--model is one of {', '.join(NETWORKS)} or a checkpoint, not {model!r}")
+        raise InputError(
+            f"--model is one of {', '.join(NETWORKS)}, aerial-dota or a checkpoint, not {model!r}"
+        )
 
     earlier, settings = open_checkpoint(path)
     head: Any = earlier.bbox_head

@@ -35,6 +35,8 @@ from ..models.decoders import to_detections
 
 @dataclass(frozen=True)
 class ImageResult:
+    """One image's detections and labels, in its own pixels."""
+
     name: str
     path: Path
     size_wh: tuple[int, int]
@@ -43,6 +45,7 @@ class ImageResult:
 
     @property
     def scene_label_file(self) -> Path:
+        """Where ``prepare`` keeps the labels of this tile's whole scene."""
         return self.path.parent.parent / SCENE_LABELS / f"{scene_of(self.name)}.txt"
 
 
@@ -51,9 +54,11 @@ class ImageMetric(BaseMetric):
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The data set's class names."""
         return tuple(self.dataset_meta["classes"])
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
+        """Keep a batch's results."""
         for sample in data_samples:
             if sample.get("instances") is None:
                 raise InputError("add 'instances' to the meta_keys of the test PackDetInputs")
@@ -65,9 +70,11 @@ class ImageMetric(BaseMetric):
             self.results.append({"image": ImageResult(name, path, (width, height), found, labels)})
 
     def compute_metrics(self, results: list[dict]) -> dict[str, float]:
+        """Score every process's results together."""
         return self.score([result["image"] for result in results])
 
     def score(self, images: list[ImageResult]) -> dict[str, float]:
+        """The figures, by name."""
         raise NotImplementedError
 
 
@@ -95,6 +102,7 @@ class DOTASceneMetric(ImageMetric):
         self.submission = Submission(Path(submission), task, version) if submission else None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
+        """Refuse early what could not be submitted, and keep the results."""
         if self.submission:
             self.submission.server_classes(self.classes)
             for sample in data_samples:
@@ -102,6 +110,7 @@ class DOTASceneMetric(ImageMetric):
         super().process(data_batch, data_samples)
 
     def score(self, images: list[ImageResult]) -> dict[str, float]:
+        """Stitch, write any submission, and give the mAP figures."""
         label_files = {scene_of(image.name): image.scene_label_file for image in images}
         whole_scenes = any(path.exists() for path in label_files.values())
         stitched = self._stitch(images) if whole_scenes or self.submission else {}
@@ -158,6 +167,7 @@ class ICDAR2015Metric(ImageMetric):
             check_writable(self.submission)
 
     def score(self, images: list[ImageResult]) -> dict[str, float]:
+        """Write any submission, and give precision, recall and F1."""
         kept = {image.name: image.found[image.found.scores >= self.min_score] for image in images}
         # The server takes whole numbers, so score what it would be given.
         found = {name: part.with_corners(part.corners.round()) for name, part in kept.items()}

@@ -34,11 +34,13 @@ class MuonConstructor(DefaultOptimWrapperConstructor):
     base_lr: float
 
     def __call__(self, model: nn.Module) -> OptimWrapper:
+        """Build the optimiser and its wrapper."""
         self.model = getattr(model, "module", model)
         self.paramwise_cfg = {"backbone_lr_mult": 1.0, **self.paramwise_cfg}
         return super().__call__(model)
 
     def add_params(self, params: list[dict], module: nn.Module, *more: Any, **options: Any) -> None:
+        """Append the model's groups of weights to ``params``."""
         if module is not self.model:  # MMEngine's own walk, which gives each weight a group
             return super().add_params(params, module, *more, **options)
         model: Any = module
@@ -64,6 +66,7 @@ class MuonAdamW(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self, closure: Callable[[], float] | None = None) -> Any:  # type: ignore[override]
+        """Update every weight that has a gradient."""
         if closure is not None:
             raise ValueError("MuonAdamW takes no closure")
         for group in self.param_groups:

@@ -27,6 +27,7 @@ class Bfloat16OptimWrapper(OptimWrapper):
 
     @contextmanager
     def optim_context(self, model: torch.nn.Module) -> Iterator[None]:
+        """Run the forward pass under autocast."""
         device = next(model.parameters()).device.type
         precision = torch.autocast(device, torch.bfloat16, enabled=has_bfloat16(device))
         with super().optim_context(model), precision:

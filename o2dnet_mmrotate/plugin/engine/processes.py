@@ -50,6 +50,7 @@ class CpuProcessesHook(Hook):
         self.pipes: list[Connection] = []
 
     def before_train(self, runner: Runner) -> None:
+        """Share the weights, and fork the other processes."""
         self.weights = list(runner.model.parameters())
         mosaic = mosaic_of(runner.train_dataloader.dataset)
         if runner.distributed or not (
@@ -74,12 +75,14 @@ class CpuProcessesHook(Hook):
         runner.optim_wrapper.backward = partial(self._backward, runner.optim_wrapper.backward)
 
     def before_train_iter(self, runner: Runner, **_: Any) -> None:
+        """Start the others on this step, telling them which layers learn."""
         learning = [part.training for part in runner.model.modules()]
         for pipe in self.pipes:
             with suppress(OSError):  # it has failed, and will say why when it is asked
                 pipe.send((learning, [weight.requires_grad for weight in self.weights]))
 
     def after_train(self, runner: Runner) -> None:
+        """End the others, and give torch its threads back."""
         for pipe in self.pipes:
             pipe.close()
         torch.set_num_threads(self.threads[0])

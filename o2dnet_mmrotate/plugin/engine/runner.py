@@ -46,10 +46,12 @@ class ResumableRunner(Runner):
         return next((path for path in found if path.is_file()), None)
 
     def dump_config(self) -> None:
+        """Save the config in the work folder, unless an earlier run is there."""
         if not self.last_checkpoint():  # else it is the record of how that was trained
             super().dump_config()
 
     def train(self) -> torch.nn.Module:
+        """Train, refusing a work folder that holds another run's checkpoint."""
         if (earlier := self.last_checkpoint()) and not self._resume:
             raise InputError(
                 f"{earlier}: is from an earlier run; "
@@ -121,6 +123,7 @@ class ResumableRunner(Runner):
         return given if in_this_run or moved_here else own
 
     def resume(self, filename: str, **options: Any) -> None:  # type: ignore[override]
+        """Go on from a checkpoint, after checking that it is plain data."""
         # MMEngine would unpickle anything, and evaluate a `config` that it found.
         if "config" in read_checkpoint(Path(filename)).get("meta", {}):
             raise InputError(f"{filename}: is from before MMEngine, and cannot be resumed")
@@ -130,6 +133,7 @@ class ResumableRunner(Runner):
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *more: Any, **options: Any) -> None:
+        """Write a checkpoint whole, or not at all."""
         if "://" in out_dir:  # an object store takes whole files anyway
             return super().save_checkpoint(out_dir, filename, *more, **options)
         with atomic(Path(out_dir, filename)) as partial:

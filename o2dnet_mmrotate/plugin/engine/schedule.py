@@ -49,6 +49,7 @@ class FreezeStemHook(Hook):
         self.stride, self.after, self.done = stride, after, False
 
     def before_train_iter(self, runner: Runner, **_: Any) -> None:
+        """Freeze the layers once their share of the run is over."""
         if not self.done and share_done(runner.iter, runner.max_iters) >= self.after:
             # A distributed run waits for a gradient from every weight that it began with.
             if not runner.distributed and hasattr(runner.model.backbone, "freeze"):

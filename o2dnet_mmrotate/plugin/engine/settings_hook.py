@@ -71,6 +71,7 @@ class ModelSettingsHook(Hook):
         self.tile_size, self.overlap, self.min_score = tile_size, overlap, min_score
 
     def before_train(self, runner: Runner) -> None:
+        """Check the classes, and give the model what the labels decide."""
         dataset, model = runner.train_dataloader.dataset, unwrapped(runner)
         classes, head = dataset.metainfo["classes"], model.bbox_head
         if head.num_classes != len(classes):
@@ -122,6 +123,7 @@ class ModelSettingsHook(Hook):
         )
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        """Add the settings, and remove what safe loading would refuse."""
         checkpoint["meta"][SETTINGS_KEY] = self.settings(runner).to_plain()
         # The log's history is made of objects that safe loading refuses. Resuming needs none.
         hub = checkpoint["message_hub"]

@@ -165,6 +165,7 @@ class GaussianCentreAssigner(DriftRegionAssigner):
         self.min_overlap = min_overlap
 
     def surroundings(self, grid: Grid, objects: Objects, branch: IntArray) -> Tensor:
+        """The heatmap with a bump round each object's centre."""
         centre = np.floor(objects.corners.mean(1)) + 0.5
         radius = np.floor(self._radius(objects.corners))[:, None]
         bump = cells_under(np.hstack([centre - radius, centre + radius]), grid.size_hw)

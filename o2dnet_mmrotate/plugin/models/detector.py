@@ -82,6 +82,7 @@ class O2DNet(SingleStageDetector):
         self.to(memory_format=self.memory_format)
 
     def init_weights(self) -> None:
+        """Initialise, and load ``backbone_checkpoint`` if there is one."""
         super().init_weights()
         if path := self.backbone_checkpoint:
             checkpoint = CheckpointLoader.load_checkpoint(path, map_location="cpu")
@@ -95,6 +96,7 @@ class O2DNet(SingleStageDetector):
             self.backbone.load_state_dict({name: weights[f"backbone.{name}"] for name in names})
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
+        """The finest maps (N, C, H, W) of a batch of images."""
         images = batch_inputs.contiguous(memory_format=self.memory_format)
         return finest(super().extract_feat(images))
 

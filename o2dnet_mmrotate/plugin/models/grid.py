@@ -10,6 +10,8 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Grid:
+    """The shape of a batch's heatmaps."""
+
     images: int
     branches: int
     classes: int
@@ -20,6 +22,7 @@ class Grid:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """(images, branches, classes, H, W)."""
         return (self.images, self.branches, self.classes, *self.size_hw)
 
 

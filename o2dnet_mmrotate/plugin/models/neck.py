@@ -59,6 +59,7 @@ class TopDownNeck(BaseModule):
         )
 
     def forward(self, levels: Sequence[Tensor]) -> tuple[Tensor]:
+        """One map at the finest stride, from maps (N, C, H, W) that are finest first."""
         maps = [lateral(level) for lateral, level in zip(self.laterals, levels)]
         for coarser in self.coarsers:
             maps.append(coarser(maps[-1]))

@@ -89,6 +89,7 @@ class TimmBackbone(BaseModule):
         return trunk
 
     def init_weights(self) -> None:
+        """Download and load the pretrained weights, if they are wanted."""
         if not self.pretrained:
             return
         logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the unused classifier
@@ -102,12 +103,14 @@ class TimmBackbone(BaseModule):
         self.trunk.load_state_dict(weights)
 
     def train(self, mode: bool = True) -> TimmBackbone:
+        """Set the mode; frozen layers keep their batch norms' statistics."""
         super().train(mode)
         for name in self.frozen:
             self.trunk.get_submodule(name).eval()
         return self
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        """Maps (N, C, H, W), finest first."""
         maps = self.trunk(images)
         if getattr(self.trunk, "output_fmt", "NCHW") == "NHWC":
             maps = [level.permute(0, 3, 1, 2) for level in maps]
