@@ -18,7 +18,7 @@ class BuildWithConfigs(build_py):
 
 setup(
     name="o2dnet-mmrotate",
-    version="0.2.0",
+    version="0.3.0",
     description="O²-DNet, oriented objects as pairs of middle lines, as an MMRotate plugin",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -15,7 +15,9 @@ from ..core.objects import Labels
 from ..scenes.tiling import MIN_SCALE
 
 # Sizes are in the pixels of a network with cells of 8.
-USUAL_SIZE = 22.5  # the side of a square of a class's median area, for objects of 20 px
+# The side of a square of a class's median area, for objects of 20 px: what the usual class gets,
+# and what nearly every class gets at least.
+USUAL_SIZE, LEAST_SIZE = 30, 22.5
 SIZE_EXPONENT = 0.3  # larger objects keep some of their extra detail
 MIN_WIDTH = 7  # of thin objects: neighbours then fall in different cells
 HANDOVER = 96
@@ -68,15 +70,16 @@ def make_plan(
 def _scale(
     widths: FloatArray, lengths: FloatArray, labels: IntArray, weights: FloatArray, gain: float
 ) -> float:
-    """The scale that the smallest classes need. Coarser levels serve the rest."""
-    classes, wanted = np.unique(labels), []
-    for label in classes:
-        own = labels == label
-        size = np.median(np.sqrt(widths[own] * lengths[own]))
-        usual = USUAL_SIZE * (size / 20) ** SIZE_EXPONENT / size
-        wanted.append(max(usual, MIN_WIDTH / np.percentile(widths[own], 10)))
+    """The scale that the smaller classes need. Coarser levels serve the rest."""
+    classes, sides = np.unique(labels), np.sqrt(widths * lengths)
+    sizes = np.array([np.median(sides[labels == label]) for label in classes])
+    thin = np.array([np.percentile(widths[labels == label], 10) for label in classes])
+    per_pixel = (sizes / 20) ** SIZE_EXPONENT / sizes
     say = np.bincount(labels, weights)[classes].astype(np.float64)
-    scale = gain * _quantile(np.array(wanted), say, 0.9)
+    scale = gain * max(
+        _quantile(USUAL_SIZE * per_pixel, say, 0.5),
+        _quantile(np.maximum(LEAST_SIZE * per_pixel, MIN_WIDTH / thin), say, 0.9),
+    )
     if 1 / NATIVE < scale < NATIVE:
         return 1.0
     return float(f"{np.clip(scale, MIN_SCALE, MAX_ENLARGEMENT):.2g}")

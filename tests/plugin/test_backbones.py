@@ -5,6 +5,9 @@ from mmengine.config import Config
 from mmengine.hub import get_config
 from mmengine.model import convert_sync_batchnorm
 from mmrotate.registry import MODELS
+from torch import nn
+
+from o2dnet_mmrotate.plugin.models.pruning import narrow
 
 
 def build(backbone, neck=None, **head):
@@ -64,6 +67,24 @@ def test_sync_batch_norm_does_not_change_what_a_timm_model_computes():
     model, image = build(timm("mobilenetv4_conv_small")).eval(), torch.randn(1, 3, 64, 64)
     (before,) = model.extract_feat(image)
     torch.testing.assert_close(convert_sync_batchnorm(model).eval().extract_feat(image)[0], before)
+
+
+def test_a_neck_takes_a_width_for_each_level_and_repeats_the_last():
+    neck = build(RESNET, dict(type="TopDownNeck", out_channels=(8, 16, 24), extra_levels=1)).neck
+    widths = [(mixer.in_channels, mixer.out_channels) for mixer in neck.mixers]
+    assert widths == [(8, 8), (16, 8), (24, 16), (24, 24), (24, 24)]
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_refitting_makes_up_for_channels_that_only_repeat_others(refit):
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Conv2d(3, 6, 3), nn.BatchNorm2d(6), nn.ReLU(), nn.Conv2d(6, 4, 3))
+    network[0].weight.data = network[0].weight.data[[0, 0, 1, 1, 2, 2]]
+    images = torch.rand(2, 3, 32, 32)
+    before = network(images)
+    narrow(network, "0", 3, refit=refit)
+    assert network[0].weight.shape[0] == network[3].weight.shape[1] == 3
+    assert ((network(images) - before).std() < 0.1 * before.std()) == refit
 
 
 @pytest.fixture(scope="module")

@@ -21,8 +21,7 @@ from mmengine.structures import InstanceData
 from mmrotate.registry import MODELS
 from mmrotate.structures.bbox import RotatedBoxes
 
-from o2dnet_mmrotate import Detector
-from o2dnet_mmrotate.cli.main import main
+from o2dnet_mmrotate import Detector, train
 from o2dnet_mmrotate.plugin.engine.runner import _skip_replay
 from o2dnet_mmrotate.rasters.raster import read_image
 from o2dnet_mmrotate.workflows.synthetic import write_generated_set
@@ -42,27 +41,7 @@ def run(tmp_path_factory):
     """A model that works, with its config, which looks at images at half their size."""
     root = tmp_path_factory.mktemp("run")
     write_generated_set(root / "set", {"train": 3, "val": 2})
-    start = STORED / "format_1/model.pth"
-    assert (
-        main(
-            [
-                *map(
-                    str,
-                    [
-                        "train",
-                        root / "set",
-                        "--out",
-                        root / "first",
-                        "--steps",
-                        1,
-                        "--model",
-                        start,
-                    ],
-                )
-            ]
-        )
-        == 0
-    )
+    train(root / "set", root / "first", steps=1, model=STORED / "format_1/model.pth")
     config = Config.fromfile(root / "first/config.py")
     config.train_dataloader.dataset.pipeline[0].update(scale=0.5, levels=[1])
     config.update(work_dir=str(root / "mim"), log_level="ERROR")
@@ -95,9 +74,8 @@ def test_score_thr_drops_the_weak_detections(run):
 
 def test_browse_dataset_draws_the_mosaics(run, tmp_path):
     tool("browse_dataset", run.config, "--output-dir", tmp_path, "--not-show")
-    assert [read_image(path).shape for path in tmp_path.iterdir()] == [
-        (256, 512, 3)
-    ] * 3  # labels, and predictions
+    side_by_side = (256, 512, 3)  # labels, and predictions
+    assert [read_image(path).shape for path in tmp_path.iterdir()] == [side_by_side] * 3
 
 
 def test_get_flops_counts_the_network(capsys):

@@ -118,7 +118,7 @@ def test_fix_never_unpacks_the_fork_over_upstream(machine):
     assert not installs
 
 
-def test_doctor_names_an_old_mmrotate_and_its_mend(o2dnet, machine):
+def test_doctor_names_an_old_mmrotate_and_its_repair(o2dnet, machine):
     machine[0].update(UPSTREAM, mmrotate="0.3.4")
     said = o2dnet("doctor", fails=True)
     assert "mmrotate 0.3.4" in said.out and "too old" in said.out

@@ -49,15 +49,10 @@ def test_from_16_bit_rasters_and_a_map_layer_to_a_model_that_mim_reruns(o2dnet, 
     assert "holds a finished model" in o2dnet(*command, fails=True).err
 
     assert Config.fromfile(out / "config.py").train_cfg.max_iters >= 1
-    rerun = [
-        "mim",
-        "train",
-        "mmrotate",
-        out / "config.py",
-        "--cfg-options",
-        "train_cfg.max_iters=3",
-    ]
-    subprocess.run(rerun, cwd=tmp_path, check=True)
+    shorter = ("--cfg-options", "train_cfg.max_iters=3")
+    subprocess.run(
+        ["mim", "train", "mmrotate", out / "config.py", *shorter], cwd=tmp_path, check=True
+    )
     assert (
         Detector.load(tmp_path / "work_dirs/config/iter_3.pth").settings.imagery == settings.imagery
     )
@@ -71,17 +66,8 @@ def test_a_test_split_is_never_read(o2dnet, tmp_path):
         "test/b.txt": "0 0 broken",
     }
     out = tmp_path / "out"
-    o2dnet(
-        "train",
-        write_files(tmp_path / "set", files),
-        "--out",
-        out,
-        "--minutes",
-        0.01,
-        "--model",
-        "mobilenet",
-        "--no-pretrained",
-    )
+    options = ("--minutes", 0.01, "--model", "mobilenet", "--no-pretrained")
+    o2dnet("train", write_files(tmp_path / "set", files), "--out", out, *options)
     assert Detector.load(out / "model.pth").classes == ("ship",)
 
 
@@ -173,17 +159,8 @@ def write_sizes_set(root, split, count, seed, names=("car", "court", "field")):
 def sizes(tmp_path_factory):
     root = tmp_path_factory.mktemp("sizes")
     write_sizes_set(root / "set", "train", 12, 0), write_sizes_set(root / "set", "val", 9, 1)
-    command = [
-        "o2dnet",
-        "train",
-        root / "set",
-        "--out",
-        root / "out",
-        "--steps",
-        "200",
-        "--no-pretrained",
-    ]
-    done = subprocess.run(command, capture_output=True, text=True)
+    command = "o2dnet train set --out out --steps 200 --no-pretrained"
+    done = subprocess.run(command.split(), cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return SimpleNamespace(data=root / "set", out=root / "out", said=done.stdout + done.stderr)
 
@@ -223,19 +200,8 @@ def test_fine_tuning_keeps_each_class_by_its_name_and_takes_the_steps_asked_for(
 ):
     boats = write_sizes_set(tmp_path / "boats", "train", 3, 2, names=("boat", "Court", "FIELD"))
     out, only = tmp_path / "out", "field,boat,car,court"
-    o2dnet(
-        "train",
-        sizes.data,
-        boats,
-        "--only",
-        only,
-        "--model",
-        sizes.out / "model.pth",
-        "--steps",
-        1,
-        "--out",
-        out,
-    )
+    options = ("--only", only, "--model", sizes.out / "model.pth", "--steps", 1)
+    o2dnet("train", sizes.data, boats, "--out", out, *options)
     assert Detector.load(out / "model.onnx").classes == ("field", "boat", "car", "court")
     assert min(class_aps(o2dnet, out / "model.onnx", sizes.data, tmp_path / "found").values()) > 0.7
     assert Config.fromfile(out / "config.py").train_cfg.max_iters == 1

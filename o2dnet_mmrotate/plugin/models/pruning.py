@@ -45,9 +45,8 @@ def _inputs_of(reader: nn.Conv2d, network: nn.Module) -> Tensor:
     seen: list[Tensor] = []
     hook = reader.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].clone()))
     saved = {name: values.clone() for name, values in network.state_dict().items()}
-    network.train()(
-        _dead_leaves()
-    )  # by batch statistics, as in training, whatever the pixels' unit
+    # By batch statistics, as in training, whatever the pixels' unit.
+    network.train()(_dead_leaves())
     network.load_state_dict(saved)
     hook.remove()
     patches = unfold(seen[0], reader.kernel_size, stride=reader.stride).mT.flatten(0, 1)
@@ -78,13 +77,8 @@ def _dead_leaves() -> Tensor:
     for picture in pictures:
         grey, contrast = random.uniform((60, 15), (160, 60))
         for size in np.sort(random.uniform(1e-4, 0.1, LEAVES)) ** -0.5 * 1.7:
-            box = (
-                random.uniform(0, SIDE, 2),
-                size * random.lognormal(0, 0.6, 2),
-                random.uniform(0, 180),
-            )
+            centre, sides = random.uniform(0, SIDE, 2), size * random.lognormal(0, 0.6, 2)
+            corners = cv2.boxPoints((centre.tolist(), sides.tolist(), random.uniform(0, 180)))
             colour = random.normal(grey, contrast) + random.normal(0, contrast / 3, 3)
-            cv2.fillConvexPoly(
-                picture, cv2.boxPoints(box).astype(np.int32), colour.tolist(), cv2.LINE_AA
-            )  # type: ignore[arg-type]
+            cv2.fillConvexPoly(picture, corners.astype(np.int32), colour.tolist(), cv2.LINE_AA)
     return torch.from_numpy(pictures).permute(0, 3, 1, 2).float()
