@@ -37,7 +37,7 @@ def test_a_checkpoint_still_exports(o2dnet, stored, tmp_path):
 
 def test_saved_tile_results_stitch(stored):
     found = load_tiled_scenes(stored / "scene.tiles.npz")["scene"].stitched()
-    assert_as_then(found[found.scores >= 0.3], stored)
+    assert_as_then(Detector.load(stored / "model.onnx").settings.confident(found), stored)
 
 
 def test_prepared_tiles_are_read_and_can_be_added_to(o2dnet, stored, tmp_path):
