@@ -45,11 +45,11 @@ def sized(*kinds):
 @pytest.mark.parametrize(
     ("kinds", "scale", "factors"),
     [
-        ([(99, 36, 14)], 1, [1]),
-        ([(99, 10, 5)], 2.3, [1]),  # 22.5 (7.07 / 20)^0.3 / 7.07
-        ([(99, 800, 100)], 0.18, [1]),
-        ([(9999, 36, 14), (30, 200, 200)], 1, [1, 1 / 2]),
-        ([(9999, 36, 14), (1, 900, 600)], 1, [1, 1 / 3, 1 / 9]),
+        ([(99, 36, 14)], 1.4, [1]),
+        ([(99, 10, 5)], 3.1, [1]),  # 30 (7.07 / 20)^0.3 / 7.07
+        ([(99, 800, 100)], 0.23, [1]),
+        ([(9999, 36, 14), (30, 200, 200), (30, 190, 190)], 1, [1, 1 / 2]),  # 22.5 for the least
+        ([(9999, 36, 14), (1, 900, 600)], 1.4, [1, 1 / 3, 1 / 9]),
     ],
 )
 def test_the_smallest_class_sets_the_scale_and_the_largest_the_levels(kinds, scale, factors):
@@ -139,7 +139,7 @@ def test_a_class_that_a_set_does_not_label_is_only_weak_background_there(tmp_pat
     image = image_of(tmp_path / "a.png", labels_of((200, 200, 40, 20, 0)), unlabelled=(1,))
     mosaic = make_mosaic(sampler_of([image]), 256, PLAIN_COLOURS)
     other = mosaic.labels == 1
-    assert mosaic.ignored[other].all() and mosaic.background[other].tolist() == [0.1] * 4
+    assert mosaic.ignored[other].all() and mosaic.background[other] == pytest.approx([0.1] * 4)
     assert np.ptp(mosaic.corners[other], axis=1).prod(axis=1).sum() == 256**2
 
 
