@@ -12,7 +12,7 @@ model = dict(
         without=["blocks.3.2", "blocks.3.3", "blocks.3.4", "blocks.3.5", "blocks.4"],
         widths=[("conv_stem", 16)],
     ),
-    neck=dict(out_channels=48, extra_levels=1, extra_kernel=3, separable=False),
+    neck=dict(out_channels=(48, 96, 128), extra_levels=1, extra_kernel=3, separable=False),
     # Little is done for each foreground cell, so that a crowded tile costs little more.
     bbox_head=dict(
         heatmap_channels=0,

@@ -39,7 +39,8 @@ class ObjectMosaic(BaseTransform):
         levels: Factors that shrink the finest level, such as (1, 1 / 3). None chooses them.
         stride: Of the network's cells, for which the scale and levels are chosen.
         scale_jitter: Each crop is also scaled by a random factor of up to this.
-        turn_share: The share of crops at any angle. The rest are at a quarter turn.
+        turn_share: The share of crops at any angle. The rest are at a quarter turn. By default
+            half; with ``orient`` all, since an upright hull says little of an object's angle.
         upright: No turns and no flips, for text and photographs.
         orient: Give oriented boxes although the labels are horizontal.
         object_share: The share of crops that are placed on an object.
@@ -58,7 +59,7 @@ class ObjectMosaic(BaseTransform):
         levels: Sequence[float] | None = None,
         stride: int = 4,
         scale_jitter: float = 1.3,
-        turn_share: float = 0.5,
+        turn_share: float | None = None,
         upright: bool = False,
         orient: bool = False,
         object_share: float = 0.8,
@@ -68,6 +69,8 @@ class ObjectMosaic(BaseTransform):
         pool_megabytes: int = 1500,
     ) -> None:
         self.size, self.scale, self.factors, self.stride = size, scale, levels, stride
+        if turn_share is None:
+            turn_share = 1.0 if orient else 0.5
         self.augmentation = Augmentation(
             scale_jitter, turn_share, upright, gain_jitter, colour_jitter
         )

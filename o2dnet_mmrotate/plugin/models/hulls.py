@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ...core.middle_lines import MiddleLines, length
 
 INITIAL_LOGIT = -2.5  # nearly a rectangle, so that angles are learned first
-LOGIT_GAIN = 2.0
+LOGIT_GAIN = 4.0
 ROUND, NEARLY_SQUARE = 0.6, 1.3  # roundness, and length over width
 
 
