@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 from race.peer_runtime import score
-from race.speed import SIDE, detect_jobs, in_turn, table
+from race.speed import in_turn
 
 from o2dnet_mmrotate import Detector
 from o2dnet_mmrotate.rasters.raster import read_image
 from o2dnet_mmrotate.shipped import model_path
 from o2dnet_mmrotate.workflows.export import export
+
+SIDE, ROUNDS = 1024, 21
 
 if __name__ == "__main__":
     data = Path(sys.argv[1])
@@ -24,7 +26,6 @@ if __name__ == "__main__":
         image = read_image(min((data / "train" / "images").iterdir()))
         tile = np.pad(image, [(0, SIDE), (0, SIDE), (0, 0)], mode="symmetric")[:SIDE, :SIDE].copy()
         detectors = {name: Detector.load(file, device="cpu") for name, file in files.items()}
-        print(table(in_turn(detect_jobs(detectors, {"tile": tile}), rounds=21)))
-        for name, file in files.items():
-            ap50, ap75 = score(file, data)
-            print(f"{name}: AP50 {ap50:.1f}, AP75 {ap75:.1f}, {file.stat().st_size / 1e6:.1f} MB")
+        for (name, file), ms in zip(files.items(), in_turn(detectors, tile, ROUNDS)):
+            (ap50, ap75), megabytes = score(file, data), file.stat().st_size / 1e6
+            print(f"{name}: {ms:.1f} ms, AP50 {ap50:.1f}, AP75 {ap75:.1f}, {megabytes:.1f} MB")

@@ -93,7 +93,8 @@ def build(prefix: Path, recipe: str) -> None:
         asyncio.run(replace_with_conda_packages(prefix, device))
     python = prefix / "bin" / "python"
     pip_install(python, "--no-compile", "--requirement", HERE / "pip.txt")
-    pip_install(python, "--no-build-isolation", "--editable", HERE.parent)
+    for project in (HERE.parent, HERE.parent / "packages" / "aerial-dota"):
+        pip_install(python, "--no-build-isolation", "--editable", project)
     alias = "from o2dnet_mmrotate.workflows.doctor.repair import alias_for_mim; alias_for_mim()"
     subprocess.run([python, "-c", alias], check=True)
     stamp.write_text(f"{recipe} {device}")

@@ -6,7 +6,8 @@ from helpers import ROOT
 
 from o2dnet_mmrotate.cli.main import build_parser
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("o2dnet_mmrotate/models/*.md")]
+PATTERNS = ("*.md", "docs/*.md", "o2dnet_mmrotate/models/*.md", "packages/*/*.md")
+PAGES = [page for pattern in PATTERNS for page in ROOT.glob(pattern)]
 
 
 def test_the_reference_lists_every_command_and_option():
