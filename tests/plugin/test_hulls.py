@@ -82,6 +82,15 @@ def test_the_label_offset_turns_and_flips_with_the_crop():
     assert (truth.offsets - targets.offsets)[0].tolist() == [[1, -0.5]] * 4
 
 
+def test_a_box_that_was_learned_with_the_offset_is_moved_back_onto_its_label():
+    head = MiddleLineHead(num_classes=2, in_channels=1, num_branches=1, learn_offset=True)
+    head.label_offset.data = torch.tensor([0.5, -1.0])
+    targets = targets_of((30, 30, 20, 8, 0))
+    learned = Truth.at(targets.cells, targets.shapes, head._shift()).offsets[0].mean(0)
+    centre = head.stride * (targets.cells.xy[0] + 0.5 + learned).detach().numpy()
+    assert centre.tolist() == [31, 28] and (centre + head.box_offset()).tolist() == [30, 30]
+
+
 def test_a_crowd_weighs_less_for_each_of_its_objects():
     targets = targets_of(*[(8 + 10 * n, 8, 6, 6, 0) for n in range(5)], labels=[0, 0, 0, 0, 1])
     assert object_weights(targets, 2, 0.5).tolist() == pytest.approx([5 / 6] * 4 + [5 / 3])

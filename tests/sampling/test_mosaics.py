@@ -109,6 +109,19 @@ def test_every_class_gets_positives_whatever_its_size_and_however_rare(tmp_path)
         assert len(sizes) > 15 and sizes.max() < 96 * 1.9
 
 
+def test_what_another_level_answers_for_is_neither_target_nor_background(tmp_path):
+    both = labels_of((300, 300, 200, 200, 0), (300, 300, 30, 30, 0), labels=[0, 1])
+    drawn = sampler_of([image_of(tmp_path / "a.png", both, 600)], 1, scale=1, factors=[1, 1 / 3])
+    mosaics = [make_mosaic(drawn, 512, Augmentation(1, upright=True)) for _ in range(5)]
+    seen = {
+        (label, axes[0, 0] == 1, ignored)
+        for mosaic in mosaics
+        for label, axes, ignored in zip(mosaic.labels, mosaic.axes, mosaic.ignored)
+    }
+    # The class, whether at the finest level, and whether ignored.
+    assert seen == {(0, True, True), (0, False, False), (1, True, False), (1, False, True)}
+
+
 @pytest.mark.parametrize("part", [None, (0, 0, 300, 400)])
 def test_no_target_lies_on_padding_and_held_out_ground_is_never_shown(tmp_path, part):
     edge = part[2] if part else 400

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import ROOT, STORED
+from helpers import ROOT
 
-from o2dnet_mmrotate import Detector, shipped
+from o2dnet_mmrotate import Detector, InputError, shipped
 from o2dnet_mmrotate.formats.classes import DOTA_V1
 from o2dnet_mmrotate.workflows.synthetic import generate_scene
 
@@ -42,10 +42,10 @@ def test_it_finds_oriented_objects_in_real_scenes(real_data):
         ),
     ],
 )
-def test_without_it_the_error_gives_the_pip_command(o2dnet, monkeypatch, tmp_path, source, wanted):
+def test_without_it_the_error_gives_the_pip_command(monkeypatch, source, wanted):
     monkeypatch.setattr(shipped, "find_spec", lambda _: None)
     installed = SimpleNamespace(read_text=lambda _: json.dumps(source))
     monkeypatch.setattr(metadata, "distribution", lambda _: installed)
-    image = STORED / "format_1/scene.png"
-    said = o2dnet("detect", "aerial-dota", image, "--out", tmp_path, fails=True).err
-    assert said.strip().endswith(f"pip install {wanted}")
+    with pytest.raises(InputError, match="academic use only") as error:
+        Detector.load("aerial-dota")
+    assert str(error.value).endswith(f"pip install {wanted}")

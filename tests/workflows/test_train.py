@@ -10,6 +10,7 @@ import pytest
 from helpers import (
     CONFIGS,
     ROOT,
+    STORED,
     detections_of,
     labels_of,
     write_files,
@@ -126,6 +127,14 @@ def test_each_class_gets_the_threshold_of_its_own_best_f1():
     analysis = analyse(truth, {"a": found}, ["ship", "boat"])
     assert analysis.class_min_scores == pytest.approx([0.8, 0.2])
     assert analysis.confusion.tolist() == [[10, 0, 0], [0, 10, 0], [0, 0, 0]]
+
+
+def test_detections_are_held_to_their_own_class_threshold_unless_one_is_given():
+    stored = Detector.load(STORED / "format_2/model.onnx").settings
+    settings = replace(stored, min_score=0.5, class_min_scores=(0.8, 0.2, 0.5))
+    found = detections_of(*[(0, 0, 9, 9, 0)] * 3, labels=[0, 1, 0], scores=[0.7, 0.3, 0.9])
+    assert settings.confident(found).scores.tolist() == [0.3, 0.9]
+    assert settings.confident(found, 0.6).scores.tolist() == [0.7, 0.9]
 
 
 def write_sizes_set(root, split, count, seed, names=("car", "court", "field")):
