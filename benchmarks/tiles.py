@@ -47,7 +47,7 @@ def time_cutting(scenes: Path, copies: int, runs: int) -> None:
             for tool, command in commands.items():
                 times[tool].append(measured(*command, Path(name, f"{tool} {run}"))[0])
         for tool, seconds in times.items():
-            tiles = list(Path(name, f"{tool} 0").rglob("*.png"))
+            tiles = list(Path(name, f"{tool} 0").glob("[!.]*/**/*.png"))
             size = sum(tile.stat().st_size for tile in tiles) / 2**20
             print(f"{tool}: {statistics.median(seconds):.1f} s, {len(tiles)} tiles, {size:.0f} MB")
 

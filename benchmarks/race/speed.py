@@ -20,7 +20,7 @@ FILES = {
     "YOLO26n-obb": "yolo/yolo.onnx",
     "RTMDet-R tiny": "rtmdet/rtmdet.onnx",
 }
-TILES, ROUNDS, SCENE_TILES = 200, 3, 4
+TILES, ROUNDS, SCENE_TILES = 80, 3, 4
 ONE_SHOT = """
 import pathlib, sys
 sys.path.insert(0, sys.argv[1])
