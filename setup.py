@@ -18,14 +18,14 @@ class BuildWithConfigs(build_py):
 
 setup(
     name="o2dnet-mmrotate",
-    version="0.3.0",
+    version="0.4.0",
     description="O²-DNet, oriented objects as pairs of middle lines, as an MMRotate plugin",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     packages=find_packages(include=["o2dnet_mmrotate*"]),
     package_data={"o2dnet_mmrotate": ["models/*", "py.typed"]},
-    python_requires=">=3.9",
+    python_requires=">=3.11",  # the last on which upstream MMRotate 1.x has builds of its mmcv
     install_requires=[
         "affine",
         "array-api-compat>=1.11",

@@ -1,6 +1,7 @@
 """Build the environment that ``./run`` uses. Needs only Python and pip.
 
-Python, torch and a prebuilt mmcv come from conda-forge, through py-rattler; the rest from PyPI.
+Python comes from conda-forge, through py-rattler, and so does a compiler where there is none.
+The rest comes from PyPI, through uv. mmcv has no build for this Python, and is compiled.
 """
 
 from __future__ import annotations
@@ -14,51 +15,35 @@ import sys
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-RATTLER = "py-rattler==0.30.0"
+ROOT = Path(__file__).resolve().parents[1]
+TOOLS = ("py-rattler==0.30.2", "uv==0.14.1")
 OWNER_MARK = ".o2dnet-environment"
-NO_CUDA_BUILD = """\
-This machine has an NVIDIA GPU, but no CUDA build of torch and mmcv could be installed:
-{reason}
-Install into a CUDA environment of your own (README.md, "Install"),
-or choose the CPU with: O2DNET_DEVICE=cpu ./run ..."""
+FINISH = """
+from o2dnet_mmrotate.workflows.doctor import repair
+repair.build_mmcv("--quiet", "--no-deps")
+repair.alias_for_mim()
+"""
 
 
-def wanted_device() -> str:
-    chosen = os.environ.get("O2DNET_DEVICE")
-    if chosen:
-        if chosen not in ("cpu", "cuda"):
-            sys.exit(f"O2DNET_DEVICE must be cpu or cuda, not {chosen!r}")
-        return chosen
-    if shutil.which("nvidia-smi"):
-        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True)
-        if listing.returncode == 0 and listing.stdout and "No devices" not in listing.stdout:
-            return "cuda"
-    return "cuda" if Path("/dev/nvidia0").exists() else "cpu"
+def run(*command: str | Path, **variables: str) -> None:
+    quiet = {"PIP_ROOT_USER_ACTION": "ignore", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    environment = {**os.environ, **quiet, "PYTHONNOUSERSITE": "1", **variables}
+    subprocess.run(command, env=environment, check=True)
 
 
-def pip_install(python: Path | str, *arguments: str | Path) -> None:
-    options = ["--quiet", "--no-deps", "--disable-pip-version-check", "--no-warn-script-location"]
-    subprocess.run(
-        [python, "-m", "pip", "install", *options, *arguments],
-        env={**os.environ, "PIP_ROOT_USER_ACTION": "ignore", "PYTHONNOUSERSITE": "1"},
-        check=True,
-    )
-
-
-async def replace_with_conda_packages(prefix: Path, device: str) -> None:
+async def replace_with_python(prefix: Path) -> None:
     import rattler
 
-    lines = (HERE / "conda.txt").read_text().splitlines()
-    specs = [line.format(device=device) for line in lines if line and not line.startswith("#")]
+    version = (ROOT / ".python-version").read_text().strip()
+    specs = [f"python {version}.* *_cp{version.replace('.', '')}"]  # not the free-threaded build
+    if not shutil.which(os.environ.get("CXX", "c++")):
+        specs.append("gxx")
     try:
         records = await rattler.solve(
             ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
         )
     except Exception as error:  # rattler's errors share no base class
-        sys.exit(NO_CUDA_BUILD.format(reason=error) if device == "cuda" else f"error: {error}")
-    # onedl-mmengine, from PyPI, takes the place of the mmengine that mmcv asks for.
-    records = [record for record in records if record.name.normalized != "mmengine"]
+        sys.exit(f"error: {error}")
     make_empty(prefix)
     await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
 
@@ -79,32 +64,30 @@ def make_empty(prefix: Path) -> None:
 
 
 def build(prefix: Path, recipe: str) -> None:
-    device = wanted_device()
-    stamp = prefix / ".built"
+    stamp, python = prefix / ".built", prefix / "bin" / "python"
     prefix.mkdir(parents=True, exist_ok=True)
     fcntl.flock(os.open(prefix, os.O_RDONLY), fcntl.LOCK_EX)
-    if stamp.exists() and stamp.read_text() == f"{recipe} {device}":
+    if stamp.exists() and stamp.read_text() == recipe:
         return  # another ./run built it while this one waited
 
-    print(f"Building the {device} environment in {prefix} (once, a minute or two)")
+    print(f"Building the environment in {prefix} (once: 7 GB, a few minutes)", flush=True)
     with tempfile.TemporaryDirectory() as tools:
-        pip_install(sys.executable, "--target", tools, RATTLER)
+        run(sys.executable, "-m", "pip", "install", "--quiet", "--target", tools, *TOOLS)
         sys.path.insert(0, tools)
-        asyncio.run(replace_with_conda_packages(prefix, device))
-    python = prefix / "bin" / "python"
-    pip_install(python, "--no-compile", "--requirement", HERE / "pip.txt")
-    for project in (HERE.parent, HERE.parent / "packages" / "aerial-dota"):
-        pip_install(python, "--no-build-isolation", "--editable", project)
-    alias = "from o2dnet_mmrotate.workflows.doctor.repair import alias_for_mim; alias_for_mim()"
-    subprocess.run([python, "-c", alias], check=True)
-    stamp.write_text(f"{recipe} {device}")
+        asyncio.run(replace_with_python(prefix))
+        install = (Path(tools, "bin", "uv"), "pip", "install", "-q", "--no-deps", "-p", python)
+        run(*install, "--compile-bytecode", "--requirement", ROOT / "environment" / "pip.txt")
+        for project in (ROOT, ROOT / "packages" / "aerial-dota"):
+            run(*install, "--no-build-isolation", "--editable", project)
+    run(python, "-c", FINISH, PATH=os.pathsep.join([str(python.parent), os.environ["PATH"]]))
+    stamp.write_text(recipe)
 
 
 if __name__ == "__main__":
     try:
         build(Path(sys.argv[1]), sys.argv[2])
     except subprocess.CalledProcessError:
-        sys.exit("pip failed (see above); run the command again to retry")
+        sys.exit("installing failed (see above); run the command again to retry")
     except KeyboardInterrupt:
         sys.exit(130)
     # rattler's worker threads can crash an interpreter that is shutting down.

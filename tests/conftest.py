@@ -54,8 +54,17 @@ def demo(tmp_path_factory):
 QUICK_FOLDERS = {"core", "formats", "rasters", "reports", "sampling", "scenes", "scoring"}
 
 
+def pytest_configure(config):
+    if config.getoption("numprocesses"):  # the workers share the cores
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        # Each model that a fixture trains is trained by one worker alone.
+        group = "demo" if "demo" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
         slow = {"real_data", "demo"} & {*item.fixturenames}
         if item.path.parent.name in QUICK_FOLDERS and not slow:
             item.add_marker(pytest.mark.quick)

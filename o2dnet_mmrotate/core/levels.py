@@ -5,6 +5,7 @@ Sizes here are in the pixels of the finest level.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -40,7 +41,7 @@ class Levels:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "factors", factors := tuple(map(float, self.factors)))
-        falls = all(finer > coarser > 0 for finer, coarser in zip(factors, factors[1:]))
+        falls = all(finer > coarser > 0 for finer, coarser in itertools.pairwise(factors))
         if not (factors[:1] == (1,) and falls and len(factors) <= MAX_LEVELS and self.handover > 0):
             raise ValueError(f"levels are up to {MAX_LEVELS} factors that fall from 1: {factors}")
 

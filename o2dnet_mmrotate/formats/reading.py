@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -184,7 +184,7 @@ def _checked(parts: Sequence[Placed], classes: Sequence[str], account: Account) 
     labels = np.where(labels[rows] < 0, np.arange(len(rows)) - ends[rows], labels[rows])
     whole = Labels(corners[rows], labels, difficulty[rows])
     edges = ends[np.cumsum([0, *(len(part.names) for part in parts)])].tolist()
-    return [whole[start:end] for start, end in zip(edges, edges[1:])]
+    return [whole[start:end] for start, end in pairwise(edges)]
 
 
 def _class_numbers(

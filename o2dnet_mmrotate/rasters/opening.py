@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Union
 
 import numpy as np
 from PIL import Image
@@ -16,7 +15,7 @@ from .sources import ArraySource, PhotoSource, Source, array_of
 
 LARGE_PHOTO_PIXELS = 2**26  # a larger PNG or JPEG is read by window
 
-AnyImage = Union[Path, np.ndarray, Image.Image, Source]
+AnyImage = Path | np.ndarray | Image.Image | Source
 
 
 def open_source(image: AnyImage) -> Source:

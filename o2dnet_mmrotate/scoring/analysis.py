@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -148,7 +149,7 @@ def _bands(
     found_sizes = {image: measure(found.corners) for image, found in results.items()}
     hits = {image: best_overlap(found, truth[image])[0] > 0.5 for image, found in results.items()}
     bands = []
-    for band, (low, high) in enumerate(zip(edges, edges[1:]), start=1):
+    for band, (low, high) in enumerate(itertools.pairwise(edges), start=1):
         inside, kept = {}, {}
         for image, labels in truth.items():
             ours, theirs = (np.digitize(of[image], edges) == band for of in (sizes, found_sizes))

@@ -110,7 +110,11 @@ def test_label_formats_read_back_as_labels(o2dnet, demo, detector, tmp_path, kin
     o2dnet("detect", demo.model, tmp_path / "in", "--out", tmp_path / "out", "--format", kind)
     shutil.copy(tmp_path / "in/a.png", tmp_path / "out")
     (sample,) = read_labelled_set(tmp_path / "out").samples()
-    np.testing.assert_allclose(sample.labels.corners, detector.detect(PIXELS).corners, atol=0.01)
+    corners = detector.detect(PIXELS).corners
+    # YOLO's labels are trimmed to the image.
+    whole = ((corners > 0) & (corners < PIXELS.shape[1::-1])).all(axis=(1, 2)) | (kind != "yolo")
+    assert whole.mean() > 0.8
+    np.testing.assert_allclose(sample.labels.corners[whole], corners[whole], atol=0.01)
 
 
 def test_task1_scores_and_gives_a_report_in_which_names_stay_text(o2dnet, demo, tmp_path):

@@ -138,3 +138,11 @@ def test_doctor_finds_and_repairs_an_overwritten_gpu_runtime(
     repair.repair(print)
     reinstall = ["--force-reinstall", "--no-deps", "onnxruntime-gpu==1.20.1"]
     assert [wanted for wanted, _ in installs] == [reinstall] * overwritten
+
+
+def test_fix_takes_the_forks_mim_without_the_old_pandas_that_it_asks_for(machine):
+    versions, installs = machine
+    versions.update({need.names[0]: need.pin or "99" for need in checks.NEEDS[:-1]})
+    repair.repair(print)
+    needs, mim = (wanted for wanted, _ in installs)
+    assert "pandas" in needs and mim == ["--no-deps", "onedl-mim==0.5.1"]

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Union
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -17,7 +17,7 @@ from ...rasters.video import Video, is_video
 from ...rasters.vrt import is_vrt
 from .folders import PICTURE_END, VIDEO_END, Folders
 
-Image = Union[str, os.PathLike, np.ndarray, PIL.Image.Image]
+Image = str | os.PathLike | np.ndarray | PIL.Image.Image
 
 
 @dataclass(frozen=True)

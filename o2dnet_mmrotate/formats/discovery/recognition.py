@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Literal, Union
+from typing import Literal
 
 from ...core.errors import InputError
 from ...rasters.images import is_image
@@ -27,7 +27,7 @@ UNKNOWN = Reason("files", "files in no label format that is read")
 
 
 # What a file is: of a format, damaged, empty, or something else (None).
-Verdict = Union[LabelFormat, InputError, Literal["empty"], None]
+Verdict = LabelFormat | InputError | Literal["empty"] | None
 
 
 @dataclass

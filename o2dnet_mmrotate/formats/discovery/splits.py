@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Union
 
 from ...core.files import read_text
 from ..account import Account, Reason
@@ -23,7 +22,7 @@ LEAKS = Reason("images", "images in train and in val or test, left out of train"
 SAME_AS_TRAIN = Reason("files", "splits that only repeat train", left_out=False)
 
 # What labels are of: an image, or else the split and name of one that is not there.
-Subject = Union[Path, tuple[Union[str, None], Name]]
+Subject = Path | tuple[str | None, Name]
 
 
 def subject_of(listing: Listing) -> Subject:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import io
-import pickle
 import re
-import tarfile
 import warnings
 import zipfile
 from pathlib import Path
@@ -18,11 +16,11 @@ from mmrotate.registry import MODELS
 from ...core.errors import InputError
 from ...core.files import write_bytes
 from ...runtime.settings import SETTINGS_KEY, ModelSettings
+from . import old_format
 
 # Options that name files or code to load. A checkpoint has its weights, and needs none of them.
 LOADING_OPTIONS = {"init_cfg", "_scope_", "backbone_checkpoint"}
 TRAINING_ONLY = {"assigner", "loss_intersection", "loss_line", "train_cfg", "test_cfg"}
-OLD_FORMAT = pickle.dumps(torch.serialization.MAGIC_NUMBER, protocol=2)  # as publish_model writes
 
 
 def read_checkpoint(path: Path) -> dict:
@@ -30,7 +28,11 @@ def read_checkpoint(path: Path) -> dict:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     try:
-        if not _is_plain_file(path):
+        with path.open("rb") as file:
+            start = file.read(len(old_format.START))
+        if start == old_format.START:
+            return dict(old_format.read_old_format(path))
+        if not _is_plain_zip(path, start):
             raise ValueError
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of pickle protocols that it goes on to refuse
@@ -41,12 +43,8 @@ def read_checkpoint(path: Path) -> dict:
         ) from None
 
 
-def _is_plain_file(path: Path) -> bool:
+def _is_plain_zip(path: Path, start: bytes) -> bool:
     """Before 2.6, torch runs what a tar or TorchScript file holds, even with ``weights_only``."""
-    with path.open("rb") as file:
-        start = file.read(len(OLD_FORMAT))
-    if start == OLD_FORMAT:
-        return not tarfile.is_tarfile(path)
     with zipfile.ZipFile(path) as archive:
         scripted = any(name.lower().endswith("constants.pkl") for name in archive.namelist())
     return start.startswith(b"PK\x03\x04") and not scripted

@@ -6,7 +6,7 @@ import itertools
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
 import numpy as np
 import onnx
@@ -71,7 +71,7 @@ class Editor:
         return helper.make_model(graph, opset_imports=opsets, ir_version=self.model.ir_version)
 
 
-Rule = Callable[[Editor, onnx.NodeProto], Optional[str]]
+Rule = Callable[[Editor, onnx.NodeProto], str | None]
 
 
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:

@@ -27,13 +27,14 @@ class Need:
         return self.names[0] + (f"=={self.pin}" if self.pin else self.versions)
 
 
+MMCV = Need("mmcv", ">=2.0", ("onedl-mmcv", "mmcv", "mmcv-lite", "mmcv-full"), "2.3.6")
 NEEDS = [
     Need("torch", ">=2.0", ("torch",)),
     Need("torchvision", ">=0.15", ("torchvision",)),
     Need("timm", ">=1.0.7", ("timm",)),
     Need("onnx", ">=1.14", ("onnx",)),
     Need("mmengine", ">=0.10", ("onedl-mmengine", "mmengine", "mmengine-lite"), "0.10.12"),
-    Need("mmcv", ">=2.0", ("onedl-mmcv", "mmcv", "mmcv-lite", "mmcv-full"), "2.3.6"),
+    MMCV,
     Need("mmdet", ">=3.0", ("onedl-mmdetection", "mmdet"), "3.5.1"),
     Need("mmrotate", ">=1.0.0rc1", ("onedl-mmrotate", "mmrotate"), "1.2.1"),
     Need("mim", ">=0.3", ("onedl-mim", "openmim"), "0.5.1"),

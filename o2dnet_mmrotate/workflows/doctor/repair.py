@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import tempfile
 from collections.abc import Callable
 from importlib import metadata
@@ -15,18 +15,27 @@ from pathlib import Path
 
 from ...core.errors import InputError
 from .checks import (
+    MMCV,
     NEEDS,
     NO_DISPLAY_LIBRARY,
     findings,
     gpu_runtime_is_overwritten,
-    pip_command,
     python_says,
     version_of,
 )
+from .mmcv_source import make_quick_to_compile
 
-FORK_PYTHON = (3, 10)
-# mmcv puts C++17 after any flags that it is given, and newer torch needs C++20: hence a wrapper.
-LAST_FLAGS = ("-std=c++20", "-O0", "-g0", "-w")
+# The fork's mim asks for one old pandas, which has no build for Python 3.14. Any serves it.
+MIM_NEEDS = (
+    "click",
+    "colorama",
+    "model-index",
+    "opendatalab",
+    "pandas",
+    "requests",
+    "rich",
+    "tabulate",
+)
 HELD = {"numpy", *(name for need in NEEDS for name in need.names)}
 
 
@@ -38,17 +47,22 @@ def repair(say: Callable[[str], None]) -> None:
         gpu = f"onnxruntime-gpu=={version_of('onnxruntime-gpu')}"
         _pip_install("--force-reinstall", "--no-deps", gpu)
     missing = {found.need.module: found.need.requirement for found in findings() if found.missing}
-    if version_of("mmengine") or version_of("mmengine-lite") or sys.version_info < FORK_PYTHON:
+    if version_of("mmengine") or version_of("mmengine-lite"):
         missing = _from_upstream(missing)
     mmcv = missing.pop("mmcv", None)
     if mmcv:
-        _compiler()
+        _check_compiler()
     if missing:
         say(f"Installing {', '.join(missing.values())}")
-        _pip_install(*missing.values())
+        if missing.get("mim", "").startswith("onedl"):
+            others = [wanted for module, wanted in missing.items() if module != "mim"]
+            _pip_install(*others, *MIM_NEEDS)
+            _pip_install("--no-deps", missing["mim"])
+        else:
+            _pip_install(*missing.values())
     if mmcv:
-        say(f"Compiling {mmcv} for this torch, which takes some minutes")
-        _build_mmcv(mmcv)
+        say(f"Compiling {mmcv} for this torch, which takes a minute or two")
+        build_mmcv()
     loads, error = python_says("import cv2")
     if not loads and any(library in error for library in NO_DISPLAY_LIBRARY):
         say("Putting back the OpenCV that needs no display")
@@ -61,8 +75,8 @@ def _from_upstream(missing: dict[str, str]) -> dict[str, str]:
     """The fork's packages would be unpacked over upstream's, which have the same modules."""
     if absent := [module for module in missing if module.startswith("mm")]:
         raise InputError(
-            f"{', '.join(absent)} cannot be added beside upstream's MMEngine, or before Python "
-            "3.10; follow MMRotate's own install guide, or use a new environment"
+            f"{', '.join(absent)} cannot be added beside upstream's MMEngine; "
+            "follow MMRotate's own install guide, or use a new environment"
         )
     return {**missing, "mim": "openmim"} if "mim" in missing else missing
 
@@ -72,43 +86,39 @@ def _pip_install(*arguments: str, **environment: str) -> None:
         held = Path(folder, "held.txt")
         versions = {name: version_of(name) for name in HELD}
         held.write_text("".join(f"{name}=={is_at}\n" for name, is_at in versions.items() if is_at))
-        command = [sys.executable, "-m", "pip", "install", "--constraint", str(held), *arguments]
-        if subprocess.run(command, env={**os.environ, **environment}).returncode:
-            raise InputError(
-                f"this failed, for the reason above: {pip_command('install', *arguments)}"
-            )
+        _pip("install", "--constraint", str(held), *arguments, **environment)
 
 
-def _compiler() -> str:
-    if not (path := shutil.which(os.environ.get("CXX", "c++"))):
-        raise InputError("building mmcv needs a C++ compiler; install one, such as g++")
-    return path
+def _pip(*arguments: str, **environment: str) -> None:
+    command = [sys.executable, "-m", "pip", *arguments]
+    if subprocess.run(command, env={**os.environ, **environment}).returncode:
+        raise InputError(f"pip {arguments[0]} failed, for the reason above")
 
 
-def _build_mmcv(requirement: str) -> None:
-    """MMRotate imports mmcv's operators, and O²-DNet calls none: so build them the quick way."""
-    _pip_install("setuptools>=80", "wheel", "ninja")
-    _, includes = python_says(
-        "from torch.utils.cpp_extension import include_paths; print(*include_paths(), sep=':')"
-    )
+def build_mmcv(*pip_options: str) -> None:
+    """Compile mmcv's operators, which MMRotate imports and O²-DNet never calls."""
+    _check_compiler()
+    _pip_install("--quiet", "setuptools>=80", "wheel", "ninja")
+    # With isolation, mmcv sees no torch and leaves out its operators.
+    options = ("--no-build-isolation", "--no-cache-dir", *pip_options)
     with tempfile.TemporaryDirectory() as folder:
-        # Nearly all of the time goes to parsing torch's headers, so that is done once.
-        header = Path(folder, "torch_types.h")
-        header.write_text("#include <torch/types.h>\n")
-        flags = [*shlex.split(sysconfig.get_config_var("CFLAGS") or ""), "-fPIC", *LAST_FLAGS]
-        folders = [f"-I{path}" for path in includes.split(":")]
-        subprocess.run([_compiler(), *flags, *folders, "-x", "c++-header", header])
-        compiler, last = Path(folder, "g++"), shlex.join([*LAST_FLAGS, "-include", str(header)])
-        compiler.write_text(f'#!/bin/sh\nexec {shlex.quote(_compiler())} "$@" {last}\n')
-        compiler.chmod(0o755)
+        source_only = ("--no-deps", "--no-binary", MMCV.names[0], "--dest", folder)
+        _pip("download", *options, *source_only, MMCV.requirement)
+        with tarfile.open(*Path(folder).glob("*.tar.gz")) as archive:
+            archive.extractall(folder, filter="data")
+        (setup,) = Path(folder).glob("*/setup.py")
+        make_quick_to_compile(setup.parent)
         _pip_install(
-            "--no-build-isolation",  # with it, mmcv sees no torch and leaves out its operators
-            "--no-cache-dir",
-            requirement,
-            CXX=str(compiler),
+            *options,
+            str(setup.parent),
             PATH=os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]),
             **({} if shutil.which("nvcc") else {"CUDA_VISIBLE_DEVICES": ""}),
         )
+
+
+def _check_compiler() -> None:
+    if not shutil.which(os.environ.get("CXX", "c++")):
+        raise InputError("building mmcv needs a C++ compiler; install one, such as g++")
 
 
 def alias_for_mim() -> None:

@@ -7,13 +7,12 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Union
 
 from ...core.errors import InputError
 from ...detector import Detector
 from . import job
 
-AnyPath = Union[str, os.PathLike]
+AnyPath = str | os.PathLike
 
 
 def train(
