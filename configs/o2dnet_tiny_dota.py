@@ -16,7 +16,7 @@ val_dataloader = dict(
 )
 test_dataloader = val_dataloader
 
-optim_wrapper = dict(optimizer=dict(lr=2e-3))
+optim_wrapper = dict(paramwise_cfg=dict(backbone_lr_mult=0.3), optimizer=dict(lr=2e-3))
 train_cfg = dict(max_iters=60_000, val_interval=10_000)
 # A long run has time to train every layer.
 default_hooks = dict(checkpoint=dict(interval=5000), freeze=dict(after=1.0))

@@ -9,7 +9,8 @@ import numpy as np
 
 from o2dnet_mmrotate import Detections, Detector
 from o2dnet_mmrotate.core.levels import Levels
-from o2dnet_mmrotate.core.quads import rboxes_to_corners
+from o2dnet_mmrotate.core.overlap import nearby_pairs, paired_iou
+from o2dnet_mmrotate.core.quads import corners_to_hboxes, rboxes_to_corners
 from o2dnet_mmrotate.formats.reading import read_labelled_set
 from o2dnet_mmrotate.runtime.onnx_network import open_session
 from o2dnet_mmrotate.runtime.settings import ModelSettings
@@ -39,15 +40,21 @@ class PeerNetwork:
             boxes, scores = boxes.cpu().numpy(), scores.cpu().numpy()
         kept = scores.max(axis=0) > self.min_score
         boxes, labels, scores = boxes[kept], scores[:, kept].argmax(0), scores[:, kept].max(0)
-        if self.nms_iou and len(boxes):
-            import torch
-            from mmcv.ops import nms_rotated
-
-            apart = boxes + 4096 * labels[:, None].astype(np.float32) * np.float32([1, 1, 0, 0, 0])
-            best = nms_rotated(*map(torch.from_numpy, (apart, scores)), self.nms_iou)[1].numpy()
-            boxes, labels, scores = boxes[best], labels[best], scores[best]
         corners = rboxes_to_corners(boxes.astype(np.float64))
-        return Detections(self.settings.classes, corners, labels, scores.astype(float))
+        found = Detections(self.settings.classes, corners, labels, scores.astype(float))
+        return suppressed(found, self.nms_iou) if self.nms_iou else found
+
+
+def suppressed(found: Detections, most_iou: float) -> Detections:
+    """Greedy NMS among neighbours. mmcv's tries every pair, which takes seconds on a CPU."""
+    found, kept = found[np.argsort(-found.scores)], np.ones(len(found), bool)
+    hboxes = corners_to_hboxes(found.corners + 4096 * found.labels[:, None, None])
+    better, worse = nearby_pairs(hboxes, hboxes)
+    better, worse = better[better < worse], worse[better < worse]
+    close = paired_iou(found.corners[better], found.corners[worse]) > most_iou
+    for one, other in zip(better[close].tolist(), worse[close].tolist()):  # best first
+        kept[other] &= not kept[one]
+    return found[kept]
 
 
 def open_model(path: Path, min_score: float, *, levels: bool = False) -> Detector:

@@ -36,6 +36,7 @@ from .peer_runtime import SETTINGS, score
 
 ON_GPU = torch.cuda.is_available()
 BATCH, WORKERS = (32, 2) if ON_GPU else (4, 0)
+PEERS_RATE = 2.5e-3
 YOLO_TILE = 512 if ON_GPU else 320  # for its own trainer, which resizes any other size
 
 
@@ -80,7 +81,9 @@ def config_of(entrant: Entrant, data: Path, labelled: TrainingSet) -> Config:
     if are_horizontal(labelled.train):  # a peer's loss takes every label as the object's own box
         dataset.pipeline[0].turn_share = 0
     config.log_level, config.env_cfg.cudnn_benchmark = "ERROR", True
-    del config.default_hooks.settings, config.default_hooks.freeze, config.optim_wrapper.constructor
+    del config.default_hooks.settings, config.default_hooks.freeze, config.default_hooks.norms
+    del config.optim_wrapper.constructor
+    config.optim_wrapper.optimizer.lr = PEERS_RATE
     decay = {"norm_decay_mult": 0, "bias_decay_mult": 0, "bypass_duplicate": True}
     config.optim_wrapper.paramwise_cfg = decay
     if entrant.network == "yolo":

@@ -10,7 +10,12 @@ model = dict(
         frozen_stride=0,
         max_stride=32,
         without=["blocks.3.2", "blocks.3.3", "blocks.3.4", "blocks.3.5", "blocks.4"],
-        widths=[("conv_stem", 16)],
+        widths=[
+            ("conv_stem", 16),
+            ("blocks.1.0", 64),
+            ("blocks.2.5.pw_exp", 192),
+            ("blocks.3.0.pw_exp", 288),
+        ],
     ),
     neck=dict(out_channels=(48, 96, 128), extra_levels=1, extra_kernel=3, separable=False),
     # Little is done for each foreground cell, so that a crowded tile costs little more.
@@ -27,4 +32,7 @@ model = dict(
 mosaic = dict(_base_.mosaic, stride=8)
 train_pipeline = [mosaic, _base_.pack_train]
 train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
-default_hooks = dict(freeze=dict(type="FreezeStemHook", after=0.05))
+optim_wrapper = dict(paramwise_cfg=dict(backbone_lr_mult=0.15), optimizer=dict(lr=5e-3))
+default_hooks = dict(
+    freeze=dict(type="FreezeStemHook", after=0.05), norms=dict(type="FreezeNormsHook", after=0.7)
+)

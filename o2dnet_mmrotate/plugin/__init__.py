@@ -15,7 +15,7 @@ try:
 finally:
     logging.disable(_disabled)
 
-from .data import dataset, mosaics, transforms  # noqa: E402
+from .data import collation, dataset, mosaics, transforms  # noqa: E402
 from .engine import divergence, metrics, muon, precision, processes, runner, schedule, settings_hook  # noqa: E402
 from .models import (  # noqa: E402
     assigners,
@@ -29,7 +29,7 @@ from .models import (  # noqa: E402
 )
 
 __all__ = [
-    "assigners", "dataset", "decoders", "detector", "divergence", "head", "intersection_loss",
-    "line_loss", "metrics", "mosaics", "muon", "neck", "precision", "processes", "runner",
-    "schedule", "settings_hook", "timm_backbone", "transforms",
+    "assigners", "collation", "dataset", "decoders", "detector", "divergence", "head",
+    "intersection_loss", "line_loss", "metrics", "mosaics", "muon", "neck", "precision",
+    "processes", "runner", "schedule", "settings_hook", "timm_backbone", "transforms",
 ]  # fmt: skip

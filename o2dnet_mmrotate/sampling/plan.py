@@ -20,10 +20,10 @@ from ..scenes.tiling import MIN_SCALE
 USUAL_SIZE, LEAST_SIZE = 30, 22.5
 SIZE_EXPONENT = 0.3  # larger objects keep some of their extra detail
 MIN_WIDTH = 7  # of thin objects: neighbours then fall in different cells
-HANDOVER = 96
+HANDOVER = 112
 MAX_ENLARGEMENT = 4.0
 NATIVE = 1.15  # a scale within this factor of 1 is not worth resampling for
-LEVEL_RATIOS = (2, 3)  # the least and most between levels; at 3, each costs a ninth of the last
+LEVEL_RATIOS = (2, 4)  # the least and most between levels; at 4, each costs 6% of the last
 SLIVER = 2  # pixels; thinner labels are the cut ends of objects, and say nothing of sizes
 SURE_COUNT = 20  # a class with fewer objects counts for less
 OUTLYING = 0.02  # the share of objects, each class counting alike, that the levels may not suit
@@ -45,8 +45,12 @@ def make_plan(
     *,
     scale: float | None = None,
     factors: Sequence[float] | None = None,
+    orient: bool = False,
 ) -> Plan:
-    """Plan for a network with cells of ``stride`` pixels. What is given is kept."""
+    """Plan for a network with cells of ``stride`` pixels. What is given is kept.
+
+    With ``orient``, upright labels are hulls, and the scale is for the objects inside them.
+    """
     if not len(objects):
         raise InputError("the training images have no labelled object")
     sides = np.sort(MiddleLines.from_corners(objects.corners).lengths, axis=1)
@@ -56,7 +60,8 @@ def make_plan(
     weights = 1 / np.maximum(counts, SURE_COUNT)
 
     enlargement = (stride / 8) ** 0.5  # finer cells do with smaller objects, but cost more a pixel
-    scale = scale or _scale(widths, lengths, objects.labels, weights, enlargement)
+    own_sides = _inside_hulls(objects, widths, lengths) if orient else (widths, lengths)
+    scale = scale or _scale(*own_sides, objects.labels, weights, enlargement)
     extents, handover = scale * extent(objects.corners), round(HANDOVER * enlargement)
     usual = [np.median(extents[objects.labels == label]) for label in np.unique(objects.labels)]
     largest = max(_quantile(extents, weights, 1 - OUTLYING), *usual)
@@ -65,6 +70,23 @@ def make_plan(
     long = _quantile(seen, weights, 0.95)
     crop, overlap = 32 * np.ceil(np.array([1.5, 1.25]) * long / 32)
     return Plan(scale, levels, int(np.clip(crop, 256, 448)), int(np.clip(overlap, 96, 448)))
+
+
+def _inside_hulls(
+    objects: Labels, widths: FloatArray, lengths: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Likely widths and lengths of the objects. A class's longest hulls show its real shape."""
+    is_hull = MiddleLines.from_corners(objects.corners).is_upright
+    widths, lengths = widths.copy(), lengths.copy()
+    for label in np.unique(objects.labels[is_hull]):
+        own = is_hull & (objects.labels == label)
+        seen = lengths[own] / widths[own]
+        aspect = np.maximum(seen, np.percentile(seen, 90))
+        # At an angle t the hull's sides are l·cos t + w·sin t and l·sin t + w·cos t.
+        angle = np.arctan2(aspect - seen, aspect * seen - 1 + 1e-9)
+        widths[own] /= aspect * np.sin(angle) + np.cos(angle)
+        lengths[own] = aspect * widths[own]
+    return widths, lengths
 
 
 def _scale(
@@ -90,7 +112,7 @@ def _factors(excess: float) -> list[float]:
     if excess <= 1:
         return [1.0]
     coarser = min(int(np.ceil(np.log(excess) / np.log(LEVEL_RATIOS[1]))), MAX_LEVELS - 1)
-    ratio = LEVEL_RATIOS[0] if excess <= LEVEL_RATIOS[0] else LEVEL_RATIOS[1]
+    ratio = float(np.clip(np.ceil(excess), *LEVEL_RATIOS))
     return [float(f"{ratio**-level:.6g}") for level in range(coarser + 1)]
 
 

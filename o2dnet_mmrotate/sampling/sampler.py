@@ -20,7 +20,7 @@ from .plan import Plan
 
 CLASS_EXPONENT = 0.2  # a class of n objects is drawn with odds n^0.2
 IMAGE_EXPONENT = 0.5  # and an image with odds n^0.5, for its n objects of that class
-PIXELS_READ_A_CROP = 40_000  # once the cache is full; reading then takes a few percent of a step
+PIXELS_READ_A_CROP = 80_000  # once the cache is full; reading then takes a few percent of a step
 STAND_INS = 32
 ANYWHERE = -1
 

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import pytest
 import torch
 from helpers import CONFIGS
@@ -7,7 +9,9 @@ from mmengine.model import convert_sync_batchnorm
 from mmrotate.registry import MODELS
 from torch import nn
 
-from o2dnet_mmrotate.plugin.models.pruning import narrow
+from o2dnet_mmrotate.plugin.models import pruning
+from o2dnet_mmrotate.plugin.models.dead_leaves import dead_leaves
+from o2dnet_mmrotate.plugin.models.pruning import compress, narrow
 
 
 def build(backbone, neck=None, **head):
@@ -75,16 +79,34 @@ def test_a_neck_takes_a_width_for_each_level_and_repeats_the_last():
     assert widths == [(8, 8), (16, 8), (24, 16), (24, 24), (24, 24)]
 
 
-@pytest.mark.parametrize("refit", [True, False])
-def test_refitting_makes_up_for_channels_that_only_repeat_others(refit):
+@pytest.mark.parametrize("depthwise", [False, True])
+def test_compressing_makes_up_for_channels_that_only_repeat_others(depthwise, monkeypatch):
     torch.manual_seed(0)
-    network = nn.Sequential(nn.Conv2d(3, 6, 3), nn.BatchNorm2d(6), nn.ReLU(), nn.Conv2d(6, 4, 3))
-    network[0].weight.data = network[0].weight.data[[0, 0, 1, 1, 2, 2]]
-    images = torch.rand(2, 3, 32, 32)
-    before = network(images)
-    narrow(network, "0", 3, refit=refit)
-    assert network[0].weight.shape[0] == network[3].weight.shape[1] == 3
-    assert ((network(images) - before).std() < 0.1 * before.std()) == refit
+    monkeypatch.setattr(pruning, "STEPS", 20)
+    between = [nn.Conv2d(6, 6, 3, groups=6), nn.BatchNorm2d(6), nn.ReLU()] * depthwise
+    layers = [nn.Conv2d(3, 6, 3), nn.BatchNorm2d(6), nn.ReLU(), *between, nn.Conv2d(6, 4, 3)]
+    whole, images = nn.Sequential(*layers, nn.BatchNorm2d(4)), dead_leaves(4, 96).flip(2)
+    for weight in nn.Sequential(*layers[:-1]).parameters():
+        weight.data = weight.data[[0, 0, 1, 1, 2, 2]]
+    cut, fitted = deepcopy(whole), deepcopy(whole)
+    narrow(cut, {"0": 3})
+    compress(fitted, {"0": 3}, str(len(layers)))
+    assert (fitted(images) - whole(images)).std() < 0.1 < (cut(images) - whole(images)).std()
+    assert fitted[0].weight.shape[0] == fitted[-2].weight.shape[1] == 3
+    cut.load_state_dict(fitted.state_dict())
+
+
+def test_layers_before_the_imitated_one_learn_what_least_squares_cannot_give(monkeypatch):
+    def error(steps):
+        torch.manual_seed(0)
+        monkeypatch.setattr(pruning, "STEPS", steps)
+        layers = [nn.Conv2d(3, 12, 3, 2), nn.BatchNorm2d(12), nn.ReLU(), nn.Conv2d(12, 2, 1)]
+        network, images = nn.Sequential(*layers, nn.BatchNorm2d(2)), dead_leaves(8, 96).flip(2)
+        before = network(images)
+        compress(network, {"0": 3}, "4")
+        return (network(images) - before).std()
+
+    assert error(150) < 0.8 * error(1)
 
 
 @pytest.fixture(scope="module")

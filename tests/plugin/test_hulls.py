@@ -18,7 +18,7 @@ from o2dnet_mmrotate.plugin.models.head import MiddleLineHead
 from o2dnet_mmrotate.plugin.models.hulls import Hulls
 from o2dnet_mmrotate.plugin.models.line_loss import LineLoss, rectangle
 
-FIRST = torch.zeros(1, dtype=torch.long)
+FIRST, ORIENTED = torch.zeros(1, dtype=torch.long), torch.tensor(False)
 
 
 def ends(*rboxes):
@@ -27,6 +27,10 @@ def ends(*rboxes):
 
 def sides(offsets):
     return MiddleLines.from_endpoints(offsets).lengths[0].tolist()
+
+
+def hull_sides(hulls, box, horizontal=False):
+    return sides(hulls.along(box, FIRST, torch.eye(2)[None], horizontal=torch.tensor(horizontal)))
 
 
 def targets_of(*rboxes, labels=0, **fields):
@@ -40,14 +44,22 @@ def targets_of(*rboxes, labels=0, **fields):
 def test_a_rectangles_hull_turns_with_it_and_a_discs_does_not():
     hulls, box = Hulls(1, learn=True), ends((0, 0, 10, 10, 30))
     hulls.logits.data.fill_(-20)
-    assert sides(hulls.along(box, FIRST, torch.eye(2)[None])) == pytest.approx([13.66] * 2, 1e-3)
+    assert hull_sides(hulls, box) == pytest.approx([13.66] * 2, 1e-3)
     assert torch.equal(hulls.as_output(box, FIRST, horizontal=False), box)
     hulls.logits.data.fill_(20)
-    assert sides(hulls.along(box, FIRST, torch.eye(2)[None])) == pytest.approx([10, 10], 1e-3)
+    assert hull_sides(hulls, box) == pytest.approx([10, 10], 1e-3)
     upright = hulls.as_output(box, FIRST, horizontal=False)
     torch.testing.assert_close(upright.abs(), ends((0, 0, 10, 10, 0)).abs(), atol=1e-2, rtol=0)
     long = ends((0, 0, 30, 10, 30))
     assert torch.equal(hulls.as_output(long, FIRST, horizontal=False), long)
+
+
+def test_a_long_object_is_an_ellipse_only_where_the_model_gives_its_hull():
+    hulls, long = Hulls(1, learn=True), ends((0, 0, 40, 30 / 4, 45))
+    hulls.logits.data.fill_(20)
+    assert hull_sides(hulls, long) == pytest.approx([47.5 / 2**0.5] * 2, 1e-3)
+    given = sides(hulls.as_output(long, FIRST, horizontal=True))
+    assert hull_sides(hulls, long, True) + given == pytest.approx([28.78] * 4, 1e-3)
 
 
 @pytest.mark.parametrize("disc", [False, True])
@@ -67,7 +79,8 @@ def test_hulls_at_many_angles_give_the_object_itself_and_its_roundness(disc):
         offsets = guess.expand(12, 4, 2)
         optimiser.zero_grad()
         (
-            sum(loss(truth.hulled(offsets, hulls), labels).values()) + rectangle(offsets).sum()
+            sum(loss(truth.hulled(offsets, hulls, ORIENTED), labels).values())
+            + rectangle(offsets).sum()
         ).backward()
         optimiser.step()
     found = hulls.as_output(guess.detach(), FIRST, horizontal=False)

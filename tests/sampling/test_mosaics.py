@@ -8,6 +8,7 @@ from PIL import Image
 
 from o2dnet_mmrotate.core.levels import Levels, extent
 from o2dnet_mmrotate.core.objects import Labels
+from o2dnet_mmrotate.core.quads import corners_to_hboxes, hboxes_to_corners
 from o2dnet_mmrotate.rasters.raster import RasterPreprocessing
 from o2dnet_mmrotate.sampling import cache, sampler
 from o2dnet_mmrotate.sampling.images import LabelledImage
@@ -49,12 +50,21 @@ def sized(*kinds):
         ([(99, 10, 5)], 3.1, [1]),  # 30 (7.07 / 20)^0.3 / 7.07
         ([(99, 800, 100)], 0.23, [1]),
         ([(9999, 36, 14), (30, 200, 200), (30, 190, 190)], 1, [1, 1 / 2]),  # 22.5 for the least
-        ([(9999, 36, 14), (1, 900, 600)], 1.4, [1, 1 / 3, 1 / 9]),
+        ([(9999, 36, 14), (1, 900, 600)], 1.4, [1, 1 / 4, 1 / 16]),
+        ([(9999, 36, 14), (30, 420, 420), (30, 400, 400)], 1, [1, 1 / 3]),
     ],
 )
 def test_the_smallest_class_sets_the_scale_and_the_largest_the_levels(kinds, scale, factors):
     plan = make_plan(sized(*kinds), 8)
     assert (plan.scale, plan.levels.factors) == (scale, pytest.approx(factors, 1e-5))
+
+
+def test_with_orient_the_scale_is_that_of_the_objects_inside_the_hulls():
+    ships = labels_of(*[(0, 0, 300, 30, angle) for angle in np.arange(0, 180, 22.5)] * 5)
+    hulls = Labels(hboxes_to_corners(corners_to_hboxes(ships.corners)), ships.labels, ships.labels)
+    assert make_plan(ships, 8).scale == 0.5  # 30 (94.9 / 20)^0.3 / 94.9
+    assert make_plan(hulls, 8).scale < 0.35
+    assert [make_plan(each, 8, orient=True).scale for each in (hulls, ships)] == [0.5, 0.5]
 
 
 def test_long_thin_objects_get_a_mosaic_that_holds_them():
@@ -110,7 +120,7 @@ def test_every_class_gets_positives_whatever_its_size_and_however_rare(tmp_path)
 
 
 def test_what_another_level_answers_for_is_neither_target_nor_background(tmp_path):
-    both = labels_of((300, 300, 200, 200, 0), (300, 300, 30, 30, 0), labels=[0, 1])
+    both = labels_of((300, 300, 240, 240, 0), (300, 300, 30, 30, 0), labels=[0, 1])
     drawn = sampler_of([image_of(tmp_path / "a.png", both, 600)], 1, scale=1, factors=[1, 1 / 3])
     mosaics = [make_mosaic(drawn, 512, Augmentation(1, upright=True)) for _ in range(5)]
     seen = {

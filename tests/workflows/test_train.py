@@ -24,10 +24,12 @@ from o2dnet_mmrotate import Detector, InputError
 from o2dnet_mmrotate.core.quads import corners_to_hboxes, hboxes_to_corners, is_horizontal
 from o2dnet_mmrotate.formats.labels.dota import write_dota
 from o2dnet_mmrotate.formats.reading import read_labelled_set
+from o2dnet_mmrotate.plugin.engine import fitting
+from o2dnet_mmrotate.plugin.engine.checkpoints import read_checkpoint
 from o2dnet_mmrotate.rasters.images import write_image
 from o2dnet_mmrotate.rasters.raster import Raster
 from o2dnet_mmrotate.scoring.analysis import analyse
-from o2dnet_mmrotate.workflows.synthetic import generate_scene
+from o2dnet_mmrotate.workflows.synthetic import generate_scene, write_generated_set
 
 
 def test_from_16_bit_rasters_and_a_map_layer_to_a_model_that_mim_reruns(o2dnet, demo, tmp_path):
@@ -233,3 +235,13 @@ def test_horizontal_labels_give_horizontal_boxes_unless_asked(o2dnet, sizes, tmp
             sizes.data / "val/val1.png", min_score=0.2
         )
         assert len(found) >= 5 and is_horizontal(found.corners).all() != orient
+
+
+def test_two_processes_with_unequal_batches_repeat_exactly(o2dnet, tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "usable_processes", lambda: 2)
+    write_generated_set(tmp_path / "set", {"train": 4, "val": 1})
+    for out in "ab":
+        o2dnet("train", tmp_path / "set", "--out", tmp_path / out, "--steps", 4, "--no-pretrained")
+    assert Config.fromfile(tmp_path / "a/config.py").custom_hooks[0].extra == 1
+    one, other = (read_checkpoint(tmp_path / out / "model.pth")["state_dict"] for out in "ab")
+    assert all(one[name].equal(other[name]) for name in one)

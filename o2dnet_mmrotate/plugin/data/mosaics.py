@@ -89,7 +89,9 @@ class ObjectMosaic(BaseTransform):
 
     def plan_for(self, objects: Labels) -> Plan:
         """The scale and levels: as given, or as these objects need."""
-        return make_plan(objects, self.stride, scale=self.scale, factors=self.factors)
+        return make_plan(
+            objects, self.stride, scale=self.scale, factors=self.factors, orient=self.orient
+        )
 
     def draw_from(
         self, images: Sequence[LabelledImage], imagery: RasterPreprocessing, ignored: Sequence[int]

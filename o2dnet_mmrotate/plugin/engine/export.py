@@ -19,6 +19,8 @@ from ...runtime.onnx_network import DECODING_KEY
 from ...runtime.settings import SETTINGS_KEY, ModelSettings
 
 OPSET = 17
+# Odd at every stride, so that the trace relies on no halving that the padding does not ensure.
+TRACED_SIZE = (257, 513)
 OUTPUTS = ["cells", "scores", "offsets"]
 # Tracing takes the number of foreground cells as it comes. Before 2.5, torch does nothing else.
 TRACING: dict[str, Any] = {"dynamo": False} if torch.__version__ >= "2.5" else {}
@@ -61,7 +63,7 @@ def write_onnx(model: Any, settings: ModelSettings, out: Path) -> None:
         warnings.simplefilter("ignore")
         torch.onnx.export(
             PixelsToCells(model).eval(),
-            (torch.zeros(2, 250, 300, 3, dtype=torch.uint8),),
+            (torch.zeros(2, *TRACED_SIZE, 3, dtype=torch.uint8),),
             file,  # type: ignore[arg-type]
             input_names=["images"],
             output_names=OUTPUTS,

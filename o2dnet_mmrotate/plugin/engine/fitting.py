@@ -51,6 +51,7 @@ TRAINING_OPTIONS = (
     "learn_offset",
 )
 GPU_PIXELS_A_STEP = 32 * 256**2
+HELPERS_EXTRA = 0.25  # of a batch: what the other processes get through while the weights move
 STEM_SHARE_FROM_SCRATCH = 0.4
 SAME_SCALE = 2.0  # a fine-tuned model keeps its scale if the labels ask for one within this factor
 TILE, LARGEST_TILE = 1024, 1536
@@ -138,9 +139,12 @@ class Run:
         pixels = loader.batch_size * 256**2
         if torch.cuda.is_available():
             pixels, loader.num_workers = GPU_PIXELS_A_STEP, 8
+            loader.collate_fn = {"type": "merged_collate"}
         elif (processes := usable_processes()) > 1:
-            config.custom_hooks = [{"type": "CpuProcessesHook", "processes": processes}]
             pixels //= 2
+            extra = round(pixels * HELPERS_EXTRA / plan.crop**2)
+            hook = {"type": "CpuProcessesHook", "processes": processes, "extra": extra}
+            config.custom_hooks = [hook]
         loader.batch_size = max(2, round(pixels / plan.crop**2))
         # An image a little larger than a tile would cost four of them.
         side = plan.scale * max(max(image.size_wh) for image in data.train)

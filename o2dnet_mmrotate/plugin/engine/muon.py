@@ -107,8 +107,12 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     """Wide matrices (B, M, N), with their singular values brought near 1."""
     linear, cubic, quintic = NEWTON_SCHULZ
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    for _ in range(NEWTON_SCHULZ_STEPS):
-        gram = matrices @ matrices.mT
-        polynomial = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=linear)
-    return matrices
+    # Each step multiplies by a polynomial of the (M, M) Gram matrix, so N is met only twice.
+    gram, product = matrices @ matrices.mT, None
+    for left in reversed(range(NEWTON_SCHULZ_STEPS)):
+        factor = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        factor.diagonal(dim1=1, dim2=2).add_(linear)
+        product = factor if product is None else factor @ product
+        if left:
+            gram = factor @ gram @ factor
+    return product @ matrices

@@ -40,13 +40,17 @@ def usable_processes() -> int:
 class CpuProcessesHook(Hook):
     """At each step ``processes`` draw a batch of mosaics each, and average their gradients.
 
-    The run's own process is one of them. It alone keeps the batch norms' statistics.
+    The run's own process is one of them. It alone keeps the batch norms' statistics and moves the
+    weights. The others use that time to draw their batches, and so may take larger ones.
+
+    Args:
+        extra: How many mosaics each of the others takes beyond the data loader's batch.
     """
 
     priority = "LOWEST"  # after the hooks that set the model up, or freeze some of it
 
-    def __init__(self, *, processes: int) -> None:
-        self.processes = processes
+    def __init__(self, *, processes: int, extra: int = 0) -> None:
+        self.processes, self.extra = processes, extra
         self.pipes: list[Connection] = []
 
     def before_train(self, runner: Runner) -> None:
@@ -73,9 +77,10 @@ class CpuProcessesHook(Hook):
             ).start()
             theirs.close()
         runner.optim_wrapper.backward = partial(self._backward, runner.optim_wrapper.backward)
+        self.after_train_iter(runner)
 
-    def before_train_iter(self, runner: Runner, **_: Any) -> None:
-        """Start the others on this step, telling them which layers learn."""
+    def after_train_iter(self, runner: Runner, **_: Any) -> None:
+        """Start the others on the next step, telling them which layers learn."""
         learning = [part.training for part in runner.model.modules()]
         for pipe in self.pipes:
             with suppress(OSError):  # it has failed, and will say why when it is asked
@@ -111,6 +116,7 @@ class CpuProcessesHook(Hook):
         for other in self.pipes:
             other.close()
         np.random.seed([runner.seed, runner.iter, rank])
+        runner.train_dataloader.batch_sampler.batch_size += self.extra
         model, batches = runner.model, iter(runner.train_dataloader)
         for weight, gradient in zip(self.weights, gradients):
             weight.grad = gradient

@@ -74,6 +74,8 @@ class Objects:
         table = np.zeros((len(image), 15))
         table[:, [10, 13]] = 1
         if parts := [*present.values()]:
+            if "image" in parts[0]:  # from merged_collate
+                image = parts[0].image.cpu().numpy()
             names = ["labels", *(["is_hull", "axes", "background"] * ("is_hull" in parts[0]))]
             columns = [torch.cat([get_box_tensor(own.bboxes) for own in parts])]
             columns += [torch.cat([own.get(name) for own in parts]) for name in names]

@@ -28,11 +28,11 @@ class Truth:
         moved = (shapes.axes * shift).sum(2) - (cells.xy + 0.5)
         return cls(shapes.endpoints + moved[:, None], cells.label, shapes.is_hull)
 
-    def hulled(self, predicted: Tensor, hulls: Hulls) -> Tensor:
+    def hulled(self, predicted: Tensor, hulls: Hulls, horizontal: Tensor) -> Tensor:
         """The predictions, each as its hull where the label is one."""
         halves = MiddleLines.from_endpoints(self.offsets.detach()).halves
         axes = halves / length(halves).clamp(min=1e-6)[..., None]
-        boxed = hulls.along(predicted, self.label, axes)
+        boxed = hulls.along(predicted, self.label, axes, horizontal=horizontal)
         return torch.where(self.is_hull[:, None, None], boxed, predicted)
 
 

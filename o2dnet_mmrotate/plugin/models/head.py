@@ -256,7 +256,7 @@ class MiddleLineHead(BaseDenseHead):
         self, offsets: Tensor, truth: Truth, weight: Tensor, *, any_order: bool = False
     ) -> tuple[dict[str, Tensor], Tensor]:
         """The terms, and the offsets as they were compared with the labels."""
-        compared = truth.hulled(offsets, self.hulls)
+        compared = truth.hulled(offsets, self.hulls, self.horizontal)
         target = nearest_order(compared, truth.offsets) if any_order else truth.offsets
         terms = self.loss_line(compared, target, weight)
         terms["loss_rectangle"] = (rectangle(offsets) * truth.is_hull * weight).sum()
@@ -269,7 +269,7 @@ class MiddleLineHead(BaseDenseHead):
             return offsets.new_zeros(len(cells))
         nearest, exists = nearest_objects(cells, offsets, targets.shapes)
         truth = Truth.at(cells, targets.shapes[nearest], self._shift())
-        return exists * overlap(truth.hulled(offsets, self.hulls), truth.offsets)
+        return exists * overlap(truth.hulled(offsets, self.hulls, self.horizontal), truth.offsets)
 
     @torch.no_grad()
     def predict_by_feat(

@@ -9,7 +9,8 @@ from ...core.middle_lines import MiddleLines, length
 
 INITIAL_LOGIT = -2.5  # nearly a rectangle, so that angles are learned first
 LOGIT_GAIN = 4.0
-ROUND, NEARLY_SQUARE = 0.6, 1.3  # roundness, and length over width
+ROUND = 0.6
+NEARLY_SQUARE, OBLONG = 1.3, 1.6  # length over width
 
 
 class Hulls(nn.Module):
@@ -28,10 +29,17 @@ class Hulls(nn.Module):
             return torch.zeros_like(labels, dtype=torch.float32)
         return (INITIAL_LOGIT + LOGIT_GAIN * self.logits).sigmoid()[labels]
 
-    def along(self, offsets: Tensor, labels: Tensor, axes: Tensor) -> Tensor:
-        """Endpoints (P, 4, 2) of the hulls whose lines run along the unit ``axes`` (P, 2, 2)."""
+    def along(self, offsets: Tensor, labels: Tensor, axes: Tensor, *, horizontal: Tensor) -> Tensor:
+        """Endpoints (P, 4, 2) of the hulls whose lines run along the unit ``axes`` (P, 2, 2).
+
+        An ellipse also fits a rectangle whose angle is in doubt, but only by being too wide. So
+        unless the model gives ``horizontal`` boxes, nothing but a near square may be round.
+        """
         lines = MiddleLines.from_endpoints(offsets)
-        reach = self._reach((lines.halves[:, :, None] * axes[:, None]).sum(3), labels)
+        shorter, longer = length(lines.halves.detach()).clamp(min=1e-6).aminmax(dim=1)
+        squareness = ((OBLONG - longer / shorter) / (OBLONG - NEARLY_SQUARE)).clamp(0, 1)
+        roundness = self.roundness(labels) * squareness.maximum(horizontal)
+        reach = _reach((lines.halves[:, :, None] * axes[:, None]).sum(3), roundness)
         return MiddleLines(lines.centre, reach[..., None] * axes).endpoints
 
     def as_output(self, offsets: Tensor, labels: Tensor, *, horizontal: bool) -> Tensor:
@@ -40,16 +48,18 @@ class Hulls(nn.Module):
             return offsets
         lines = MiddleLines.from_endpoints(offsets)
         ends = offsets.new_tensor([(1, 0), (-1, 0), (0, -1), (0, 1)])
-        upright = lines.centre[:, None] + self._reach(lines.halves, labels)[:, None] * ends
+        roundness = self.roundness(labels)
+        upright = lines.centre[:, None] + _reach(lines.halves, roundness)[:, None] * ends
         if horizontal:
             return upright
         first, second = length(lines.halves).unbind(1)
         square = (first < NEARLY_SQUARE * second) & (second < NEARLY_SQUARE * first)
-        disc = square & (self.roundness(labels) >= ROUND)
+        disc = square & (roundness >= ROUND)
         return torch.where(disc[:, None, None], upright, offsets)
 
-    def _reach(self, components: Tensor, labels: Tensor) -> Tensor:
-        """From each line's components along each axis, (P, lines, axes), to (P, axes)."""
-        power = 1 + self.roundness(labels)[:, None]
-        first, second = (components.abs() + 1e-4).unbind(1)
-        return (first**power + second**power) ** (1 / power)
+
+def _reach(components: Tensor, roundness: Tensor) -> Tensor:
+    """From each line's components along each axis, (P, lines, axes), to (P, axes)."""
+    power = 1 + roundness[:, None]
+    first, second = (components.abs() + 1e-4).unbind(1)
+    return (first**power + second**power) ** (1 / power)

@@ -65,6 +65,12 @@ class TopDownNeck(BaseModule):
             maps.append(coarser(maps[-1]))
         merged = self.mixers[-1](maps[-1])
         for index in reversed(range(len(maps) - 1)):
-            enlarged = interpolate(merged, size=maps[index].shape[2:], mode="bilinear")
-            merged = self.mixers[index](maps[index] + enlarged)
+            merged = self.mixers[index](maps[index] + _enlarged(merged, maps[index].shape[2:]))
         return (merged,)
+
+
+def _enlarged(maps: Tensor, size_hw: Sequence[int]) -> Tensor:
+    """ONNX Runtime is far quicker when it is given a whole factor than a size."""
+    if all(wanted == 2 * side for wanted, side in zip(size_hw, maps.shape[2:])):
+        return interpolate(maps, scale_factor=2.0, mode="bilinear")
+    return interpolate(maps, size=size_hw, mode="bilinear")

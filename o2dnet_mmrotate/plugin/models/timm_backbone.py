@@ -13,7 +13,7 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 
 from ...core.errors import InputError
-from .pruning import narrow
+from .pruning import compress, narrow
 
 
 @MODELS.register_module()
@@ -46,7 +46,7 @@ class TimmBackbone(BaseModule):
         if not timm.is_model(model_name):
             raise ValueError(f"timm has no model named {model_name!r}; see timm.list_models()")
         self.model_name, self.pretrained, self.without = model_name, pretrained, without
-        self.widths = widths
+        self.widths = dict(widths)
         self.options: dict = {"strict_img_size": False} if any_size else {}
         levels: Any = timm.create_model(model_name, features_only=True).feature_info
         self.levels = [
@@ -60,7 +60,9 @@ class TimmBackbone(BaseModule):
                 f"none between min_stride={min_stride} and max_stride={max_stride}"
             )
         self.trunk = self._create(pretrained=False)
+        narrow(self.trunk, self.widths)
         self.level_modules = {level["reduction"]: level["module"] for level in levels.get_dicts()}
+        self.finest_module = levels.module_name(self.levels[0])
         self.frozen: list[str] = []
         self.freeze(frozen_stride)
 
@@ -84,8 +86,6 @@ class TimmBackbone(BaseModule):
             parent, _, child = name.rpartition(".")
             setattr(trunk.get_submodule(parent), child, nn.Identity())
         _separate_activations(trunk)
-        for name, channels in self.widths:
-            narrow(trunk, name, channels, refit=pretrained)
         return trunk
 
     def init_weights(self) -> None:
@@ -94,13 +94,15 @@ class TimmBackbone(BaseModule):
             return
         logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the unused classifier
         try:
-            weights = self._create(pretrained=True).state_dict()
+            trunk = self._create(pretrained=True)
         except Exception as error:  # the hub's errors share no base class
             raise InputError(
                 f"cannot fetch the pretrained {self.model_name} from huggingface.co "
                 f"({error!s:.200}); connect, or train without pretrained weights"
             ) from None
-        self.trunk.load_state_dict(weights)
+        if self.widths:
+            compress(trunk, self.widths, _own_name(trunk, self.finest_module))
+        self.trunk.load_state_dict(trunk.state_dict())
 
     def train(self, mode: bool = True) -> TimmBackbone:
         """Set the mode; frozen layers keep their batch norms' statistics."""
@@ -126,6 +128,11 @@ def _separate_activations(module: nn.Module) -> None:
             setattr(module, name, nn.Sequential(norm, child.drop, child.act))
         else:
             _separate_activations(child)
+
+
+def _own_name(trunk: nn.Module, name: str) -> str:
+    """The name that a module has in the trunk, where timm may flatten its dots."""
+    return name if name in dict(trunk.named_modules()) else name.replace(".", "_")
 
 
 def _names_through(trunk: nn.Module, last: str) -> list[str]:
