@@ -81,8 +81,7 @@ def config_of(entrant: Entrant, data: Path, labelled: TrainingSet) -> Config:
     if are_horizontal(labelled.train):  # a peer's loss takes every label as the object's own box
         dataset.pipeline[0].turn_share = 0
     config.log_level, config.env_cfg.cudnn_benchmark = "ERROR", True
-    del config.default_hooks.settings, config.default_hooks.freeze, config.default_hooks.norms
-    del config.optim_wrapper.constructor
+    del config.default_hooks.settings, config.default_hooks.freeze, config.optim_wrapper.constructor
     config.optim_wrapper.optimizer.lr = PEERS_RATE
     decay = {"norm_decay_mult": 0, "bias_decay_mult": 0, "bypass_duplicate": True}
     config.optim_wrapper.paramwise_cfg = decay

@@ -13,8 +13,8 @@ model = dict(
         widths=[
             ("conv_stem", 16),
             ("blocks.1.0", 64),
-            ("blocks.2.5.pw_exp", 192),
-            ("blocks.3.0.pw_exp", 288),
+            ("blocks.2.5.pw_exp", 256),
+            ("blocks.3.0.pw_exp", 384),
         ],
     ),
     neck=dict(out_channels=(48, 96, 128), extra_levels=1, extra_kernel=3, separable=False),
@@ -32,7 +32,5 @@ model = dict(
 mosaic = dict(_base_.mosaic, stride=8)
 train_pipeline = [mosaic, _base_.pack_train]
 train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
-optim_wrapper = dict(paramwise_cfg=dict(backbone_lr_mult=0.15), optimizer=dict(lr=5e-3))
-default_hooks = dict(
-    freeze=dict(type="FreezeStemHook", after=0.05), norms=dict(type="FreezeNormsHook", after=0.7)
-)
+optim_wrapper = dict(paramwise_cfg=dict(backbone_lr_mult=0.2), optimizer=dict(lr=3.5e-3))
+default_hooks = dict(freeze=dict(type="FreezeStemHook", after=0.05))

@@ -20,7 +20,7 @@ from ..scenes.tiling import MIN_SCALE
 USUAL_SIZE, LEAST_SIZE = 30, 22.5
 SIZE_EXPONENT = 0.3  # larger objects keep some of their extra detail
 MIN_WIDTH = 7  # of thin objects: neighbours then fall in different cells
-HANDOVER = 112
+HANDOVER = 128
 MAX_ENLARGEMENT = 4.0
 NATIVE = 1.15  # a scale within this factor of 1 is not worth resampling for
 LEVEL_RATIOS = (2, 4)  # the least and most between levels; at 4, each costs 6% of the last
@@ -67,9 +67,8 @@ def make_plan(
     largest = max(_quantile(extents, weights, 1 - OUTLYING), *usual)
     levels = Levels(factors or _factors(largest / handover / BLEND), handover)
     seen = scale * lengths * np.array(levels.factors)[levels.level_of(extents / BLEND)]
-    long = _quantile(seen, weights, 0.95)
-    crop, overlap = 32 * np.ceil(np.array([1.5, 1.25]) * long / 32)
-    return Plan(scale, levels, int(np.clip(crop, 256, 448)), int(np.clip(overlap, 96, 448)))
+    room = min(32 * int(np.ceil(1.2 * _quantile(seen, weights, 0.95) / 32)), 448)
+    return Plan(scale, levels, crop=max(room, 256), overlap=max(room, 96))
 
 
 def _inside_hulls(
@@ -112,7 +111,7 @@ def _factors(excess: float) -> list[float]:
     if excess <= 1:
         return [1.0]
     coarser = min(int(np.ceil(np.log(excess) / np.log(LEVEL_RATIOS[1]))), MAX_LEVELS - 1)
-    ratio = float(np.clip(np.ceil(excess), *LEVEL_RATIOS))
+    ratio = LEVEL_RATIOS[0] if excess <= LEVEL_RATIOS[0] else LEVEL_RATIOS[1]
     return [float(f"{ratio**-level:.6g}") for level in range(coarser + 1)]
 
 

@@ -1,18 +1,13 @@
-"""Merged batches and frozen batch norms."""
+"""Merged batches."""
 
-from types import SimpleNamespace
-
-import pytest
 import torch
 from mmengine.config import Config
 from mmengine.dataset import pseudo_collate
-from mmengine.logging import MessageHub
 from mmengine.registry import DefaultScope
 from mmrotate.registry import DATASETS, MODELS
 
 from o2dnet_mmrotate import config_path
 from o2dnet_mmrotate.plugin.data.collation import merged_collate
-from o2dnet_mmrotate.plugin.engine.schedule import FreezeNormsHook
 from o2dnet_mmrotate.workflows.synthetic import write_generated_set
 
 
@@ -32,13 +27,3 @@ def test_a_merged_batch_gives_the_losses_of_a_plain_one(tmp_path):
     )
     assert plain["loss_position"] > 0
     torch.testing.assert_close(merged, plain)
-
-
-@pytest.mark.parametrize(
-    ("step", "steps", "frozen"), [(699, 1000, False), (700, 1000, True), (9, 10, False)]
-)
-def test_batch_norms_are_frozen_late_in_a_run_once_they_have_settled(step, steps, frozen):
-    MessageHub.get_instance(f"step {step}")
-    model = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.BatchNorm1d(1))
-    FreezeNormsHook().before_train_iter(SimpleNamespace(model=model, iter=step, max_iters=steps))
-    assert [part.training for part in model] == [True, not frozen]

@@ -51,7 +51,7 @@ def sized(*kinds):
         ([(99, 800, 100)], 0.23, [1]),
         ([(9999, 36, 14), (30, 200, 200), (30, 190, 190)], 1, [1, 1 / 2]),  # 22.5 for the least
         ([(9999, 36, 14), (1, 900, 600)], 1.4, [1, 1 / 4, 1 / 16]),
-        ([(9999, 36, 14), (30, 420, 420), (30, 400, 400)], 1, [1, 1 / 3]),
+        ([(9999, 36, 14), (30, 420, 420), (30, 400, 400)], 1, [1, 1 / 4]),
     ],
 )
 def test_the_smallest_class_sets_the_scale_and_the_largest_the_levels(kinds, scale, factors):
@@ -69,7 +69,7 @@ def test_with_orient_the_scale_is_that_of_the_objects_inside_the_hulls():
 
 def test_long_thin_objects_get_a_mosaic_that_holds_them():
     plan = make_plan(sized((99, 450, 14)), 8)
-    assert plan.scale * 14 >= 7 and plan.crop >= 1.5 * plan.scale * 450
+    assert plan.scale * 14 >= 7 and plan.crop >= 1.2 * plan.scale * 450
 
 
 def test_the_levels_weights_add_up_to_one_and_each_is_trained_where_it_answers():
@@ -120,7 +120,7 @@ def test_every_class_gets_positives_whatever_its_size_and_however_rare(tmp_path)
 
 
 def test_what_another_level_answers_for_is_neither_target_nor_background(tmp_path):
-    both = labels_of((300, 300, 240, 240, 0), (300, 300, 30, 30, 0), labels=[0, 1])
+    both = labels_of((300, 300, 260, 260, 0), (300, 300, 30, 30, 0), labels=[0, 1])
     drawn = sampler_of([image_of(tmp_path / "a.png", both, 600)], 1, scale=1, factors=[1, 1 / 3])
     mosaics = [make_mosaic(drawn, 512, Augmentation(1, upright=True)) for _ in range(5)]
     seen = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,12 @@ class ResumableRunner(Runner):
         }
         found = [folder / noted.name, noted, *map(numbered.__getitem__, sorted(numbered)[::-1])]
         return next((path for path in found if path.is_file()), None)
+
+    def setup_env(self, env_cfg: dict) -> None:
+        """Python 3.14 has a start method of its own, and MMEngine would warn of replacing it."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Multi-processing start method")
+            super().setup_env(env_cfg)
 
     def dump_config(self) -> None:
         """Save the config in the work folder, unless an earlier run is there."""

@@ -15,7 +15,6 @@ from mmengine.registry import HOOKS, PARAM_SCHEDULERS
 from mmengine.runner import Runner
 
 DONE_KEY = "share_done"  # in the runtime information, and so in checkpoints
-SETTLING_STEPS = 100  # before which the statistics of a batch norm are not to be relied on
 
 
 def share_done(step: int, steps: int) -> float:
@@ -56,19 +55,3 @@ class FreezeStemHook(Hook):
             if not runner.distributed and hasattr(runner.model.backbone, "freeze"):
                 runner.model.backbone.freeze(self.stride)
             self.done = True
-
-
-@HOOKS.register_module()
-class FreezeNormsHook(Hook):
-    """After the share ``after`` of the run, batch norms use their statistics, as in detection."""
-
-    def __init__(self, *, after: float = 0.7) -> None:
-        self.after = after
-
-    def before_train_iter(self, runner: Runner, **_: Any) -> None:
-        """Validation puts every layer back in training mode, so this is done at each step."""
-        settled = runner.iter >= SETTLING_STEPS
-        if settled and share_done(runner.iter, runner.max_iters) >= self.after:
-            for part in runner.model.modules():
-                if hasattr(part, "running_mean"):
-                    part.training = False
