@@ -20,7 +20,7 @@ TOOLS = ("py-rattler==0.30.2", "uv==0.14.1")
 OWNER_MARK = ".o2dnet-environment"
 FINISH = """
 from o2dnet_mmrotate.workflows.doctor import repair
-repair.build_mmcv("--quiet", "--no-deps")
+repair.build_mmcv()
 repair.alias_for_mim()
 """
 

@@ -174,7 +174,7 @@ def _resampled(
     places -= np.array([left + 0.5, top + 0.5], np.float32)  # OpenCV counts from pixels' centres
     moved = cv2.remap(pixels, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
     moved[..., 3] *= inside
-    return moved
+    return np.asarray(moved, np.uint8)
 
 
 def _places_in(own: Georeference, grid: Georeference, part: Window) -> FloatArray:

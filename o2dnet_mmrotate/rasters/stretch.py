@@ -112,7 +112,9 @@ def _limits_of_8_bits(runs: FloatArray) -> FloatArray | None:
     if highest - lowest > span or np.median(abs(gaps - step)) > 0.05 * step:
         return None
     black = 0.0 if lowest >= 0 and highest <= span else lowest
-    has_fewer_bits = highest - black < 128 * step and counts[-1] > max(counts[-2], LEAST_LEVELS)
+    has_fewer_bits = highest - black < 128 * step and counts[-1] > max(
+        int(counts[-2]), LEAST_LEVELS
+    )
     white = highest if has_fewer_bits else max(highest, black + 255 * step)
     return np.tile([black, white], (runs.shape[2], 1))
 

@@ -67,7 +67,7 @@ def _add_legend(picture: Pixels, taken: IntArray, found: Detections, size: int) 
 def _add_names(picture: Pixels, taken: IntArray, found: Detections, size: int) -> None:
     """Each class's best first, where a name touches its own object and is near no other."""
     room, ranks = MOST_COVERED * max(taken.size, 256**2), np.zeros(len(found), int)
-    for label in np.unique(found.labels):
+    for label in np.unique(found.labels).tolist():
         own = np.flatnonzero(found.labels == label)
         ranks[own[np.argsort(-found.scores[own], kind="stable")]] = range(len(own))
     for row in np.argsort(ranks, kind="stable")[:MOST_TRIED]:
@@ -94,7 +94,7 @@ def _places(
 
     def touching(axis: int, edge: float) -> float:
         """Where along an edge of its hull the outline reaches that edge."""
-        return corners[abs(corners[:, axis] - edge) < gap, 1 - axis].mean()
+        return float(corners[abs(corners[:, axis] - edge) < gap, 1 - axis].mean())
 
     most_left, most_top = size_hw[1] - width, size_hw[0] - height
     for left, top in (

@@ -145,4 +145,4 @@ def test_fix_takes_the_forks_mim_without_the_old_pandas_that_it_asks_for(machine
     versions.update({need.names[0]: need.pin or "99" for need in checks.NEEDS[:-1]})
     repair.repair(print)
     needs, mim = (wanted for wanted, _ in installs)
-    assert "pandas" in needs and mim == ["--no-deps", "onedl-mim==0.5.1"]
+    assert "pandas" in needs and mim == ["--no-deps", "onedl-mim==0.5.1", "imaug"]

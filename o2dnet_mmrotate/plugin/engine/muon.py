@@ -115,4 +115,5 @@ def orthogonalised(matrices: Tensor) -> Tensor:
         product = factor if product is None else factor @ product
         if left:
             gram = factor @ gram @ factor
+    assert product is not None
     return product @ matrices

@@ -25,17 +25,13 @@ from .checks import (
 )
 from .mmcv_source import make_quick_to_compile
 
-# The fork's mim asks for one old pandas, which has no build for Python 3.14. Any serves it.
-MIM_NEEDS = (
-    "click",
-    "colorama",
-    "model-index",
-    "opendatalab",
-    "pandas",
-    "requests",
-    "rich",
-    "tabulate",
-)
+# The fork's packages and imaug are installed without their own requirements, some of which are
+# old versions with no build for Python 3.14. These are what they import.
+FORK_NEEDS = (
+    "addict", "click", "colorama", "faster-coco-eval", "imageio", "matplotlib", "model-index",
+    "opendatalab", "pandas", "requests", "rich", "scikit-image", "setuptools", "six", "tabulate",
+    "termcolor", "terminaltables", "yapf",
+)  # fmt: skip
 HELD = {"numpy", *(name for need in NEEDS for name in need.names)}
 
 
@@ -54,12 +50,13 @@ def repair(say: Callable[[str], None]) -> None:
         _check_compiler()
     if missing:
         say(f"Installing {', '.join(missing.values())}")
-        if missing.get("mim", "").startswith("onedl"):
-            others = [wanted for module, wanted in missing.items() if module != "mim"]
-            _pip_install(*others, *MIM_NEEDS)
-            _pip_install("--no-deps", missing["mim"])
-        else:
-            _pip_install(*missing.values())
+    fork = [wanted for wanted in missing.values() if wanted.startswith("onedl")]
+    others = [wanted for wanted in missing.values() if wanted not in fork]
+    if fork:
+        _pip_install(*others, *FORK_NEEDS)
+        _pip_install("--no-deps", *fork, "imaug")
+    elif others:
+        _pip_install(*others)
     if mmcv:
         say(f"Compiling {mmcv} for this torch, which takes a minute or two")
         build_mmcv()
@@ -95,16 +92,16 @@ def _pip(*arguments: str, **environment: str) -> None:
         raise InputError(f"pip {arguments[0]} failed, for the reason above")
 
 
-def build_mmcv(*pip_options: str) -> None:
+def build_mmcv() -> None:
     """Compile mmcv's operators, which MMRotate imports and O²-DNet never calls."""
     _check_compiler()
     _pip_install("--quiet", "setuptools>=80", "wheel", "ninja")
     # With isolation, mmcv sees no torch and leaves out its operators.
-    options = ("--no-build-isolation", "--no-cache-dir", *pip_options)
+    options = ("--no-build-isolation", "--no-cache-dir", "--no-deps", "--quiet")
     with tempfile.TemporaryDirectory() as folder:
-        source_only = ("--no-deps", "--no-binary", MMCV.names[0], "--dest", folder)
+        source_only = ("--no-binary", MMCV.names[0], "--dest", folder)
         _pip("download", *options, *source_only, MMCV.requirement)
-        with tarfile.open(*Path(folder).glob("*.tar.gz")) as archive:
+        with tarfile.open(next(Path(folder).glob("*.tar.gz"))) as archive:
             archive.extractall(folder, filter="data")
         (setup,) = Path(folder).glob("*/setup.py")
         make_quick_to_compile(setup.parent)
