@@ -21,7 +21,7 @@ def close_up(raster: Raster, mistake: Mistake, analysis: Analysis) -> Pixels:
     size = np.minimum(whole, SIDE)
     origin = np.clip(mistake.corners.mean(axis=0) * scale - size / 2, 0, whole - size).astype(int)
     (left, top), (width, height) = origin.tolist(), size.tolist()
-    pixels = raster.read(left, top, width, height, scale)
+    pixels = raster.read(left, top, width, height, float(scale))
     picture = np.zeros((height, width, 3), np.uint8) if pixels is None else pixels.copy()
     found = analysis.results[mistake.image]
     kept = found[found.scores >= analysis.class_min_scores[found.labels]]

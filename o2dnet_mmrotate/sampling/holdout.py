@@ -89,7 +89,7 @@ def _groups(count: int, links: IntArray) -> IntArray:
 
 
 def _chosen(images: Sequence[LabelledImage], mask: BoolArray) -> list[LabelledImage]:
-    return [images[index] for index in np.flatnonzero(mask)]
+    return [image for image, chosen in zip(images, mask) if chosen]
 
 
 def _outranked(images: Sequence[LabelledImage], copy_of: IntArray) -> BoolArray:

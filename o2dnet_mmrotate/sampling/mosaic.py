@@ -158,9 +158,8 @@ def _labelled(
     level = np.array([pick.level for pick in picks])[crop]
     factors, sizes = np.array(levels.factors)[level], extent(whole)
     kept = (level == 0) | (sizes >= SPECK)
-    crop, labels, ignored, whole, level, sizes = (
-        column[kept] for column in (crop, labels, ignored, whole, level, sizes / factors)
-    )
+    crop, labels, ignored, level = crop[kept], labels[kept], ignored[kept], level[kept]
+    whole, sizes = whole[kept], (sizes / factors)[kept]
     corners, shows, sliver = labels_in_window(whole, windows[crop])
     # Only the middle of too large an object is ignored: a part of it is no object.
     large = levels.too_large(sizes, level) & ~ignored
@@ -176,7 +175,9 @@ def _labelled(
         corners=np.concatenate([corners[shows], hboxes_to_corners(windows[in_crop])]),
         labels=np.append(labels[shows], absent),
         ignored=np.append(ignored[shows], np.ones(len(absent), dtype=bool)),
-        background=np.repeat([0, UNLABELLED_WEIGHT], [shows.sum(), len(absent)]).astype(np.float32),
+        background=np.repeat([0, UNLABELLED_WEIGHT], [int(shows.sum()), len(absent)]).astype(
+            np.float32
+        ),
         is_hull=np.array([each.is_hull for each in crops])[crop],
         axes=np.array([each.axes for each in crops], dtype=np.float32)[crop],
     )

@@ -60,8 +60,8 @@ def make_plan(
     weights = 1 / np.maximum(counts, SURE_COUNT)
 
     enlargement = (stride / 8) ** 0.5  # finer cells do with smaller objects, but cost more a pixel
-    own_sides = _inside_hulls(objects, widths, lengths) if orient else (widths, lengths)
-    scale = scale or _scale(*own_sides, objects.labels, weights, enlargement)
+    across, along = _inside_hulls(objects, widths, lengths) if orient else (widths, lengths)
+    scale = scale or _scale(across, along, objects.labels, weights, enlargement)
     extents, handover = scale * extent(objects.corners), round(HANDOVER * enlargement)
     usual = [np.median(extents[objects.labels == label]) for label in np.unique(objects.labels)]
     largest = max(_quantile(extents, weights, 1 - OUTLYING), *usual)

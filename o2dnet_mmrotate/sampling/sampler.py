@@ -104,7 +104,7 @@ class Sampler:
         found: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for index, own in enumerate(objects):
             for label, count in zip(*np.unique(own.labels[~own.ignored], return_counts=True)):
-                found[int(label)].append((index, count))
+                found[int(label)].append((index, int(count)))
         rows = {label: np.array(pairs).T for label, pairs in sorted(found.items())}
         self.holders = {
             label: (row[0], _odds(row[1] ** IMAGE_EXPONENT)) for label, row in rows.items()

@@ -33,7 +33,7 @@ def generate_scene(rng: np.random.Generator, size: int = 256) -> tuple[Pixels, L
         rboxes = _group(rng, CLASSES[label], size)
         corners = rboxes_to_corners(rboxes)
         padded = rboxes_to_corners(rboxes + np.array([0, 0, 2 * GAP, 2 * GAP, 0]))
-        inside = (clearance(corners_to_hboxes(corners), np.array([0, 0, size, size])) > 0).all()
+        inside = (clearance(corners_to_hboxes(corners), np.array([0.0, 0, size, size])) > 0).all()
         if inside and not len(find_overlaps(padded, Labels.concatenate(parts).corners).iou):
             for outline in corners:
                 colour = np.array(KINDS[CLASSES[label]][3]) + rng.normal(0, 18, 3)

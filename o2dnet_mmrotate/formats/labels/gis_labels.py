@@ -189,8 +189,9 @@ def _without_areas(drawings: list[Drawing], placed: list[Placed], account: Accou
             continue
         labels.add(drawing)
         missing = shapely.is_missing(layer.shapes) | shapely.is_empty(layer.shapes)
-        account.add(NO_SHAPE, map(drawing.place, np.flatnonzero(missing)))
-        account.add(NO_RASTER, map(drawing.place, np.flatnonzero(~used[drawing] & ~missing)))
+        account.add(NO_SHAPE, map(drawing.place, np.flatnonzero(missing).tolist()))
+        unused = np.flatnonzero(~used[drawing] & ~missing).tolist()
+        account.add(NO_RASTER, map(drawing.place, unused))
     return labels
 
 
